@@ -1,0 +1,37 @@
+# The node's defaults. Copy this file, edit it, and launch with params_file:=FILE.
+/**:
+  ros__parameters:
+    # auto is accurate on a GPU and fast on a CPU. One of auto, fast, accurate.
+    preset: "auto"
+    # auto, cpu, cuda, cuda:N, or eager for plain PyTorch on the CPU.
+    device: "auto"
+    # A weights folder or file from training. Empty for the shipped ones.
+    weights: ""
+    # The most CPU threads to compute on. 0 uses every core. From 0 to 256.
+    threads: 0
+    # Subscribe to CompressedImage on the image topic plus /compressed.
+    compressed: false
+    # Of the image subscription. auto follows the publisher. One of auto, reliable, best_effort.
+    reliability: "auto"
+    # A ROS calibration YAML. Empty to use camera_info or, failing that, learn the lens.
+    calibration: ""
+    # Away from the floor, in the image's frame: [0, 0, -1] on a ceiling. Zeros to learn it.
+    up: [0.0, 0.0, 0.0]
+    # Of the camera above the floor, in metres. 0 if unknown. From 0 to 50.
+    height: 0.0
+    # On a moving robot, the tf frame to track in, such as odom.
+    fixed_frame: ""
+    # If set, a tf child of the image's frame is published under this name: on the floor, z up.
+    level_frame: ""
+    # Stands in for an empty frame_id, which RViz and tf reject.
+    default_frame_id: "camera"
+    # Publish humans/bodies/* and body tf frames, if hri_msgs is installed.
+    rep155: true
+    # Seconds without an image before the input counts as stopped. From 0.1 to 3600. Can change at run time.
+    input_timeout: 3.0
+    # People who score less are not reported. A tracked person may fall to half of it. From 0 to 1. Can change at run time.
+    min_score: 0.4
+    # Weaker detections are not examined. Lower finds more people and costs more. From 0.01 to 1. Can change at run time.
+    min_detection: 0.15
+    # Past this many, the nearest are kept and diagnostics say so. From 1 to 200. Can change at run time.
+    max_people: 100

@@ -1,0 +1,33 @@
+"""Absolute 3D skeletons of everyone in view of one fisheye camera."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fisheye_pose3d.errors import InputError
+    from fisheye_pose3d.estimator import PoseEstimator
+    from fisheye_pose3d.geometry.camera import Camera
+    from fisheye_pose3d.geometry.skeleton import JOINT_NAMES
+    from fisheye_pose3d.results import Frame, Person
+    from fisheye_pose3d.settings import Thresholds
+    from fisheye_pose3d.stream import Stream
+
+__all__ = ["JOINT_NAMES", "Camera", "Frame", "InputError", "Person", "PoseEstimator", "Stream", "Thresholds"]
+
+# Imported on first use: PyTorch takes seconds to load, and a lens or `--help` doesn't need it.
+_HOMES = {
+    "JOINT_NAMES": "geometry.skeleton",
+    "Camera": "geometry.camera",
+    "Frame": "results",
+    "InputError": "errors",
+    "Person": "results",
+    "PoseEstimator": "estimator",
+    "Stream": "stream",
+    "Thresholds": "settings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

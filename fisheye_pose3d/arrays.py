@@ -1,0 +1,25 @@
+"""Array aliases, and the switch that lets one formula serve NumPy and PyTorch."""
+
+import sys
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Tensor = TypeVar("Tensor", bound=Any)
+"""A NumPy array or a PyTorch tensor; a function returns the kind it was given."""
+
+
+def namespace(array: Any) -> Any:
+    """The module, `numpy` or `torch`, whose functions take `array`."""
+    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["torch"]
+
+
+def unit(vectors: Tensor) -> Tensor:
+    """`vectors` (..., n) scaled to length one; zero stays zero."""
+    return vectors / ((vectors * vectors).sum(-1)[..., None] + 1e-24) ** 0.5
+
+
+def sigmoid(logits: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(logits / 2)

@@ -1,0 +1,1 @@
+"""The lens and the mount, learned from pictures."""

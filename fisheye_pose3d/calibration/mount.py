@@ -1,0 +1,80 @@
+"""The direction of up, from the look of the room and from how people stand in it; and the height."""
+
+from functools import cache
+
+import numpy as np
+
+from fisheye_pose3d.arrays import Array, unit
+from fisheye_pose3d.geometry.root import drop_to_floor
+from fisheye_pose3d.geometry.skeleton import ANKLES, HIPS, KNEES, SHOULDERS, mid_hip, spine
+from fisheye_pose3d.geometry.views import even_directions
+from fisheye_pose3d.lifting import Body, Lifted
+from fisheye_pose3d.networks.hrootnet import UP_DIRECTIONS
+
+CEILING, LEVEL = np.array([0.0, 0, -1]), np.array([0.0, -1, 0])
+_GRID = even_directions(8192)
+# The room's look is learned from renderings, so the usual mounts keep a share whatever it says.
+_USUAL_SHARE = 0.25
+_NOT_UPRIGHT = 0.03
+_DISTINCT_COSINE = np.cos(np.radians(30))
+_FEET_SEEN_SIGMA_M = 0.15
+
+
+@cache
+def _spreading() -> Array:
+    """Spreads chances over `UP_DIRECTIONS` onto the finer grid."""
+    kernel = np.exp(np.maximum((_GRID @ UP_DIRECTIONS.T - 1) / 0.08**2, -50)).astype(np.float32)
+    return np.asarray(kernel / kernel.sum(0))
+
+
+@cache
+def _usual_mounts() -> Array:
+    x, y, z = _GRID.T
+    ceiling = np.exp((-z - 1) / 0.1**2)
+    unrolled = np.exp(-((x / 0.08) ** 2) / 2) * (z < 0.5) * np.where(y < 0, 1, 0.05)
+    return np.asarray(0.49 * ceiling / ceiling.sum() + 0.49 * unrolled / unrolled.sum() + 0.02 / len(_GRID))
+
+
+def room_evidence(up_chances: Array) -> Array:
+    """The log chance of each direction on a fine grid, before anyone is seen."""
+    return np.asarray(np.log((1 - _USUAL_SHARE) * (_spreading() @ up_chances.astype(np.float32)) + _USUAL_SHARE * _usual_mounts()))
+
+
+def people_evidence(lifted: Lifted) -> Array:
+    """The log likelihood (people, grid) of each direction, given bodies lifted without knowing it.
+
+    A body's roll about the line of sight is seen directly; its lean along it is only inferred.
+    """
+    joints, confidence = lifted.joints_cam_m, lifted.confidence
+    legs = mid_hip(joints) - joints[:, ANKLES].mean(1)
+    thighs = unit(mid_hip(joints) - joints[:, KNEES].mean(1))
+    straight = ((thighs * unit(spine(joints))).sum(-1) > 0.85) & (confidence[:, ANKLES].max(-1) > 0.4)
+    axis = unit(spine(joints) + legs * straight[:, None])
+    sideways = unit(np.cross(axis, mid_hip(joints)))
+    roll_sigma, lean_sigma = np.where(straight, [[0.08], [0.3]], [[0.25], [0.45]])[..., None]
+    roll = (sideways @ _GRID.T) ** 2
+    lean = 2 * (1 - axis @ _GRID.T) - roll
+    clear = np.minimum(confidence[:, SHOULDERS].mean(-1), 2 * confidence[:, HIPS].mean(-1))[:, None] ** 2
+    return np.asarray(np.log(_NOT_UPRIGHT + clear * np.exp(-(roll / roll_sigma**2 + lean / lean_sigma**2) / 2)))
+
+
+def likeliest_up(evidence: Array) -> Array:
+    """The mean direction round the best one."""
+    near = _GRID @ _GRID[evidence.argmax()] > 0.95
+    return unit(np.exp(evidence[near] - evidence.max()) @ _GRID[near])
+
+
+def ups_to_try(evidence: Array) -> list[Array]:
+    """The likeliest direction, then the usual mounts that are far from it."""
+    best = likeliest_up(evidence)
+    return [best, *(usual for usual in (CEILING, LEVEL) if usual @ best < _DISTINCT_COSINE)]
+
+
+def camera_height(bodies: list[Body], up: Array) -> float | None:
+    """The camera's height above the feet in view, if there are any."""
+    if not bodies:
+        return None
+    joints, confidence = np.array([body.joints for body in bodies]), np.array([body.sighting.confidence for body in bodies])
+    drop, sigma = drop_to_floor(joints, confidence, up)
+    drop = drop[(sigma < _FEET_SEEN_SIGMA_M) & (drop > 0)]
+    return float(np.median(drop)) if drop.size else None

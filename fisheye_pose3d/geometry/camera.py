@@ -1,0 +1,119 @@
+"""A lens on a sensor of a given size."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.geometry import lens
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """Kannala-Brandt intrinsics, which ROS calls `equidistant`.
+
+    The frame is optical: x right, y down, z forward. `k` takes any four numbers.
+    """
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    k: Array
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        k = np.array(self.k, dtype=float)
+        k.flags.writeable = False
+        object.__setattr__(self, "k", k)
+        if k.shape != (4,):
+            raise InputError(f"a camera has 4 distortion terms, not {k.size}")
+        if not np.isfinite(self.intrinsics).all():
+            raise InputError(f"camera intrinsics must be finite, not {self.intrinsics.tolist()}")
+        if min(self.fx, self.fy) <= 0:
+            raise InputError(f"focal lengths must be positive, not {self.fx} and {self.fy}")
+        if min(self.width, self.height) <= 0:
+            raise InputError(f"a camera's size must be positive, not {self.width}x{self.height}")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Camera) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @cached_property
+    def _key(self) -> tuple[float, ...]:
+        return (*self.intrinsics.tolist(), self.width, self.height)
+
+    @cached_property
+    def intrinsics(self) -> Array:
+        """fx, fy, cx, cy, k1, k2, k3, k4."""
+        return np.array([self.fx, self.fy, self.cx, self.cy, *self.k], dtype=float)
+
+    @cached_property
+    def fold_rad(self) -> float:
+        """The off-axis angle past which the lens polynomial folds back and means nothing."""
+        return lens.fold_angle(self.k)
+
+    def project(self, points: ArrayLike) -> Array:
+        """Points (..., 3) in the camera frame to pixels (..., 2); NaN past the fold."""
+        points = np.asarray(points, dtype=float)
+        seen = lens.off_axis_angle(points) <= self.fold_rad + 1e-9
+        return np.where(seen[..., None], lens.project(points, self.intrinsics), np.nan)
+
+    def project_clamped(self, points: Array) -> Array:
+        """Like `project`, but a point past the fold lands on the fold."""
+        theta = np.minimum(lens.off_axis_angle(points), self.fold_rad)
+        return lens.project(_rays(theta, points[..., :2]), self.intrinsics)
+
+    def unproject(self, pixels: ArrayLike) -> Array:
+        """Pixels (..., 2) to unit rays (..., 3); NaN past the fold."""
+        plane = (np.asarray(pixels, dtype=float) - self.intrinsics[2:4]) / self.intrinsics[:2]
+        radius = np.hypot(plane[..., 0], plane[..., 1])
+        return _rays(lens.undistort(radius, self.k, self.fold_rad), plane)
+
+    def contains(self, pixels: Array) -> Array:
+        """Which of `pixels` (..., 2) lie on the sensor."""
+        return np.asarray(((pixels >= -0.5) & (pixels <= (self.width - 0.5, self.height - 0.5))).all(-1))
+
+    def fits(self, width: int, height: int) -> bool:
+        """Whether a picture of this size has the sensor's aspect ratio, to within a pixel."""
+        return abs(width * self.height - height * self.width) <= max(self.width, self.height, width, height)
+
+    def resized(self, width: int, height: int) -> "Camera":
+        """The same lens for pictures scaled to another size, with the same aspect ratio."""
+        if (width, height) == (self.width, self.height):
+            return self
+        sx, sy = width / self.width, height / self.height
+        if not self.fits(width, height):
+            raise InputError(
+                f"the image is {width}x{height} but the calibration is for "
+                f"{self.width}x{self.height}, another aspect ratio"
+            )
+        cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
+        return replace(self, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy, width=width, height=height)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Camera":
+        """Read a ROS calibration YAML."""
+        from fisheye_pose3d.io.calibration_file import read_calibration
+
+        return read_calibration(Path(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a ROS calibration YAML, atomically."""
+        from fisheye_pose3d.io.calibration_file import write_calibration
+
+        write_calibration(self, Path(path))
+
+
+def _rays(theta_rad: Array, towards_xy: Array) -> Array:
+    bearing = np.arctan2(towards_xy[..., 1], towards_xy[..., 0])
+    sine = np.sin(theta_rad)
+    return np.stack([sine * np.cos(bearing), sine * np.sin(bearing), np.cos(theta_rad)], -1)

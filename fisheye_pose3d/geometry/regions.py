@@ -1,0 +1,96 @@
+"""Where a person is on the sphere of rays, and the same thing as a rotated box of pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fisheye_pose3d.arrays import Array, unit
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.geometry.views import View, from_plane, look_at, to_plane
+
+_TURN = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+_CIRCLE = np.stack([np.cos(_TURN), np.sin(_TURN)], -1)
+_CROP_MARGIN = 1.2
+
+
+@dataclass(frozen=True)
+class Region:
+    """An upright rectangle: `rotation` looks at its centre; `extent` is about its size in radians."""
+
+    rotation: Array
+    extent: Array
+
+    @staticmethod
+    def around(rays_cam: Array, up: Array) -> "Region":
+        """The upright region that just holds `rays_cam` (n, 3)."""
+        rotation = look_at(unit(rays_cam).mean(0), up)
+        plane = to_plane(rays_cam @ rotation)
+        rotation = look_at(rotation @ from_plane((plane.min(0) + plane.max(0)) / 2), up)
+        return Region(rotation, np.maximum(2 * np.abs(to_plane(rays_cam @ rotation)).max(0), 1e-4))
+
+    @staticmethod
+    def of_box(box: Array, camera: Camera, up: Array) -> "Region":
+        """The region of a rotated box in the picture."""
+        rays = box_rays(box, camera)
+        if not len(rays):
+            raise InputError(f"the box {box.tolist()} is outside the lens's field")
+        return Region.around(rays, up)
+
+    @property
+    def direction(self) -> Array:
+        return self.rotation[:, 2]
+
+    def crop(self, size: tuple[int, int]) -> View:
+        """The view of `size` pixels that frames the region with a margin."""
+        return View(self.rotation, np.full(2, (size / self.extent).min() / _CROP_MARGIN), size)
+
+    def box(self, camera: Camera) -> Array:
+        """The rotated box in the picture: cx, cy, w, h, degrees clockwise."""
+        return region_boxes(self.rotation, self.extent, camera)
+
+
+def region_boxes(rotations: Array, extents: Array, camera: Camera) -> Array:
+    """The rotated boxes (..., 5) of regions given as (..., 3, 3) and (..., 2)."""
+    outline = camera.project_clamped(from_plane(_CIRCLE * extents[..., None, :] / 2) @ rotations.swapaxes(-1, -2))
+    across, down = outline[..., 0, :] - outline[..., 8, :], outline[..., 4, :] - outline[..., 12, :]
+    return enclosing_box(outline, np.degrees(np.arctan2(across[..., 1] - down[..., 0], across[..., 0] + down[..., 1])))
+
+
+def enclosing_box(pixels: Array, angle_deg: Array) -> Array:
+    """The smallest boxes (..., 5) turned by `angle_deg` (...) that hold `pixels` (..., n, 2)."""
+    axes = _box_axes(angle_deg)
+    along = pixels @ axes.swapaxes(-1, -2)
+    low, high = along.min(-2), along.max(-2)
+    centre = ((low + high)[..., None] / 2 * axes).sum(-2)
+    return np.concatenate([centre, high - low, angle_deg[..., None]], -1)
+
+
+def box_outline(box: Array) -> Array:
+    """Pixels (16, 2) round the ellipse inscribed in a rotated box.
+
+    An ellipse, unlike the corners, keeps about the person's extent when it is turned.
+    """
+    return np.asarray(box[:2] + (_CIRCLE * box[2:4] / 2) @ _box_axes(box[4]))
+
+
+def box_rays(box: Array, camera: Camera) -> Array:
+    """The rays of `box_outline` that the lens has."""
+    rays = camera.unproject(box_outline(box))
+    return rays[np.isfinite(rays).all(-1)]
+
+
+def _box_axes(angle_deg: Array) -> Array:
+    cos, sin = np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))
+    return np.stack([cos, sin, -sin, cos], -1).reshape(*cos.shape, 2, 2)
+
+
+def overlaps(first: list[Region], second: list[Region]) -> Array:
+    """About the intersection over union (len(first), len(second)) of each pair."""
+    rotations = np.reshape([region.rotation for region in first], (-1, 3, 3))
+    directions = np.reshape([region.direction for region in second], (-1, 3))
+    a = np.reshape([region.extent for region in first], (-1, 1, 2))
+    b = np.reshape([region.extent for region in second], (1, -1, 2))
+    apart = np.abs(to_plane(directions @ rotations))
+    shared = np.clip((a + b) / 2 - apart, 0, np.minimum(a, b)).prod(-1) * (rotations[..., 2] @ directions.T > 0)
+    return np.asarray(shared / (a.prod(-1) + b.prod(-1) - shared))

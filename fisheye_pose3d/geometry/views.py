@@ -1,0 +1,102 @@
+"""Upright virtual cameras, which undo the lens and the mount before a network looks.
+
+Both projections are conformal, so a person keeps their shape anywhere in a view.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fisheye_pose3d.arrays import Array, Tensor, namespace, unit
+
+
+class Projection(Protocol):
+    """A picture whose pixels are rays of the real camera's frame."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+
+    def rays(self, pixels: Array) -> Array: ...
+
+    def pixels(self, rays_cam: Array) -> Array: ...
+
+
+def look_at(direction: Array, up: Array) -> Array:
+    """Rotations (..., 3, 3), view to camera, with z along `direction` and -y towards `up`."""
+    forward = unit(direction)
+    right = np.cross(forward, up)
+    # Looking straight up or down, every roll is as upright as any other.
+    any_side = np.cross(forward, np.eye(3)[np.abs(forward).argmin(-1)])
+    right = unit(np.where((right * right).sum(-1, keepdims=True) < 1e-12, any_side, right))
+    return np.stack([right, np.cross(forward, right), forward], -1)
+
+
+def level_rotation(up: Array) -> Array:
+    """Columns: the camera's forward, left and up directions with gravity's z, as in REP-103.
+
+    For a camera that looks down, forward is the top of the picture.
+    """
+    up = unit(up)
+    down = look_at(-up, np.array([0, 0, 1.0]) if abs(up[2]) < 0.9 else np.array([0, np.sign(up[2]), 0]))
+    return np.column_stack([-down[:, 1], -down[:, 0], up])
+
+
+def even_directions(count: int) -> Array:
+    """Unit vectors (count, 3) spread evenly over the sphere."""
+    z = 1 - (2 * np.arange(count) + 1) / count
+    around, level = np.arange(count) * np.pi * (3 - 5**0.5), np.sqrt(1 - z * z)
+    return np.column_stack([level * np.cos(around), level * np.sin(around), z])
+
+
+def to_plane(points_view: Tensor) -> Tensor:
+    """Stereographic projection: a pinhole near the axis, yet bounded for a person at arm's length."""
+    rays = unit(points_view)
+    return 2 * rays[..., :2] / (1 + 1e-9 + rays[..., 2:])
+
+
+def from_plane(plane: Tensor) -> Tensor:
+    """The unit rays (..., 3) that `to_plane` sends to `plane` (..., 2)."""
+    quarter = (plane * plane).sum(-1)[..., None] / 4
+    return namespace(plane).concatenate([plane, 1 - quarter], -1) / (1 + quarter)
+
+
+@dataclass(frozen=True)
+class View:
+    """A stereographic camera. A negative horizontal focal length mirrors it."""
+
+    rotation: Array
+    focal_px: Array
+    size: tuple[int, int]
+
+    def rays(self, pixels: Array) -> Array:
+        return np.asarray(from_plane((pixels - self._centre) / self.focal_px) @ self.rotation.T)
+
+    def pixels(self, rays_cam: Array) -> Array:
+        return np.asarray(to_plane(rays_cam @ self.rotation) * self.focal_px + self._centre)
+
+    @property
+    def _centre(self) -> Array:
+        return (np.array(self.size) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Panorama:
+    """A Mercator strip about `rotation`'s -y axis; `origin` is the pixel of its z axis."""
+
+    rotation: Array
+    focal_px: float
+    origin: Array
+    size: tuple[int, int]
+
+    def rays(self, pixels: Array) -> Array:
+        azimuth, down = np.moveaxis((pixels - self.origin) / self.focal_px, -1, 0)
+        level = 1 / np.cosh(down)
+        rays = np.stack([level * np.sin(azimuth), np.tanh(down), level * np.cos(azimuth)], -1)
+        return np.asarray(rays @ self.rotation.T)
+
+    def pixels(self, rays_cam: Array) -> Array:
+        x, y, z = np.moveaxis(unit(rays_cam) @ self.rotation, -1, 0)
+        angles = np.stack([np.arctan2(x, z), np.arctanh(np.clip(y, -0.999999, 0.999999))], -1)
+        return np.asarray(angles * self.focal_px + self.origin)

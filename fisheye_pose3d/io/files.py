@@ -1,0 +1,46 @@
+"""Writing that never leaves half a file, and reading that names the file it failed on."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fisheye_pose3d.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes `path`'s place only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def reading(what: object, *also: type[Exception]) -> Iterator[None]:
+    """Turn the errors of parsing `what`, and those in `also`, into one line that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{what}: {error.strerror or error}") from error
+    except KeyError as error:
+        raise InputError(f"{what}: {error} is missing") from error
+    except (ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError, *also) as error:
+        raise InputError(f"{what}: {' '.join(str(error).split())}") from error
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Raise if any output is one of the inputs, under any name."""
+
+    def identity(path: Path) -> tuple[int, int]:
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    sources = {identity(path) for path in inputs if path.exists()}
+    for path in outputs:
+        if path.exists() and identity(path) in sources:
+            raise InputError(f"{path} is an input, and would be overwritten; choose another --output")

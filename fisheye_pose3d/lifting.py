@@ -1,0 +1,82 @@
+"""From sightings to bodies in space: the lifter, the root solver, HRootNet and the floor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.geometry.root import onto_rays, root_covariance, scale_to_floor, solve_root
+from fisheye_pose3d.geometry.skeleton import mid_hip
+from fisheye_pose3d.geometry.views import to_plane
+from fisheye_pose3d.posing import Sighting
+from fisheye_pose3d.runtime.backend import Runner
+
+# HRootNet learns its errors on renderings; real people and real lenses add these.
+_EXTRA_RANGE_SIGMA = 0.03
+_EXTRA_LATERAL_SIGMA_M = 0.03
+
+
+@dataclass(frozen=True)
+class Lifted:
+    """Poses of average size and their least-squares roots, each in its own view's frame."""
+
+    rotations: Array
+    pose_m: Array
+    root_m: Array
+    rays: Array
+    confidence: Array
+    up: Array
+
+    @property
+    def joints_cam_m(self) -> Array:
+        joints = onto_rays(self.pose_m + self.root_m[:, None], self.rays, self.confidence)
+        return np.asarray(joints @ self.rotations.swapaxes(1, 2))
+
+
+@dataclass(frozen=True)
+class Body:
+    sighting: Sighting
+    joints: Array
+    root_covariance: Array
+
+    @property
+    def range_m(self) -> float:
+        return float(np.linalg.norm(mid_hip(self.joints)))
+
+
+def lift(lifter: Runner, sightings: list[Sighting], up: Array | None) -> Lifted:
+    """Without `up`, the poses owe nothing to it, and so are evidence of where it is."""
+    rotations = np.array([sighting.region.rotation for sighting in sightings])
+    rays = np.array([sighting.rays for sighting in sightings]) @ rotations
+    confidence = np.array([sighting.confidence for sighting in sightings], dtype=float)
+    depth_m = np.array([sighting.depth_m for sighting in sightings])
+    up_view = (np.zeros(3) if up is None else up) @ rotations
+    pose_m = lifter(to_plane(rays), confidence, depth_m, up_view)[0].astype(float)
+    return Lifted(rotations, pose_m, solve_root(pose_m, rays, confidence), rays, confidence, up_view)
+
+
+def root_head_inputs(lifted: Lifted, sightings: list[Sighting], scene_features: Array) -> dict[str, Array]:
+    """The arguments of `RootHead`, in order."""
+    return {
+        "scene": np.tile(scene_features, (len(sightings), 1)),
+        "crop": np.array([sighting.features for sighting in sightings]),
+        "pose_m": lifted.pose_m,
+        "root_m": lifted.root_m,
+        "rays": lifted.rays,
+        "confidence": lifted.confidence,
+        "up": lifted.up,
+    }
+
+
+def place(
+    root_head: Runner, lifted: Lifted, sightings: list[Sighting], scene_features: Array, up: Array, height_m: float | None
+) -> list[Body]:
+    scale, range_sigma, lateral_sigma_m = root_head(*root_head_inputs(lifted, sightings, scene_features).values())
+    joints = lifted.joints_cam_m * scale[:, None, None]
+    if height_m is not None:
+        scale, range_sigma = scale_to_floor(joints, lifted.confidence, range_sigma, up, height_m)
+        joints = joints * scale[:, None, None]
+    roots = mid_hip(joints)
+    range_sigma_m = np.hypot(range_sigma, _EXTRA_RANGE_SIGMA) * np.linalg.norm(roots, axis=-1)
+    covariances = root_covariance(roots, range_sigma_m, np.hypot(lateral_sigma_m, _EXTRA_LATERAL_SIGMA_M))
+    return [Body(*parts) for parts in zip(sightings, joints, covariances, strict=True)]

@@ -1,0 +1,1 @@
+"""The networks, their re-projection loss and their weights files."""

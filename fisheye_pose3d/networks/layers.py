@@ -1,0 +1,66 @@
+"""Parts that several networks share."""
+
+from typing import Any, ClassVar
+
+import timm
+import torch
+from torch import Tensor, nn
+
+
+class Network(nn.Module):
+    """A network with a weights file: `Class(**config)` rebuilds what the file holds."""
+
+    name: ClassVar[str]
+    any_size: ClassVar[bool] = False
+    """Whether it takes pictures of any size."""
+
+    def __init__(self, **config: Any) -> None:
+        super().__init__()
+        self.config = config
+
+    def example_inputs(self) -> tuple[Tensor, ...]:
+        """A batch of the right shapes and types, for tracing."""
+        raise NotImplementedError
+
+
+class Normalise(nn.Module):
+    """BGR bytes (n, h, w, 3) to what ImageNet backbones expect."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), False)
+        self.register_buffer("gain", 1 / 255 / torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images.permute(0, 3, 1, 2).flip(1).to(self.mean.dtype) - self.mean) * self.gain
+
+
+class Residual(nn.Module):
+    """Two fully connected layers round a skip connection."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.body(x)  # type: ignore[no-any-return]
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def resnet_trunk(pretrained: bool) -> nn.Module:
+    """ResNet-18's first three stages: 128 channels at stride 8, and 256 at stride 16."""
+    return timm.create_model(
+        "resnet18.a1_in1k", pretrained=pretrained, features_only=True, out_indices=(2, 3)
+    )

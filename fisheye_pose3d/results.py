@@ -1,0 +1,54 @@
+"""What the estimator returns. Positions are metres in the camera's frame: x right, y down, z forward."""
+
+from dataclasses import dataclass
+
+from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.geometry.skeleton import body_axes, mid_hip
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    id: int
+    """Stays with the person on a stream; counts from 1 in a still."""
+    score: float
+    box: Array
+    """In the image: cx, cy, w, h, degrees clockwise."""
+    joints: Array
+    """(17, 3), in COCO's order."""
+    pixels: Array
+    """(17, 2), in the input image."""
+    confidence: Array
+    """(17,), from 0 to 1; low for a joint that is hidden or outside the picture."""
+    root_covariance: Array
+    velocity: Array
+    """Metres a second, in the camera's axes; relative to the fixed frame if there is one. Zero in a still."""
+    posture: str
+    """standing, sitting, lying or unknown."""
+
+    @property
+    def root(self) -> Array:
+        """The mid-hip."""
+        return mid_hip(self.joints)
+
+    @property
+    def orientation(self) -> Array:
+        """A rotation whose columns point forward, left and towards the head."""
+        return body_axes(self.joints)
+
+    @property
+    def heading(self) -> Array:
+        """The unit vector out of the chest."""
+        return self.orientation[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    people: list[Person]
+    camera: Camera
+    """The lens that was used, given or learned."""
+    up: Array
+    height: float | None
+    """Of the camera above the floor; None unless it was given or feet were seen."""
+    left_out: int = 0
+    """How many more people were found than `max_people` allows."""

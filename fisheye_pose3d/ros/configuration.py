@@ -1,0 +1,57 @@
+"""Declares the parameter table on an rclpy node, and keeps its checked values."""
+
+from typing import Any
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.ros.parameters import PARAMETERS, Parameter
+from fisheye_pose3d.settings import THRESHOLD_RANGES, Thresholds
+
+
+class Configuration:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        for name, override in node._parameter_overrides.items():
+            if name in PARAMETERS:
+                PARAMETERS[name].checked(override.value)
+            elif not node.has_parameter(name):
+                node.get_logger().warning(f"there is no parameter {name!r}; it is ignored")
+        for parameter in PARAMETERS.values():
+            node.declare_parameter(parameter.name, parameter.default, _descriptor(parameter))
+        node.add_on_set_parameters_callback(_validate)
+
+    def __getitem__(self, name: str) -> Any:
+        return PARAMETERS[name].checked(self._node.get_parameter(name).value)
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(**{name: self[name] for name in THRESHOLD_RANGES})
+
+
+def _descriptor(parameter: Parameter) -> ParameterDescriptor:
+    # Dynamic typing lets `3` stand for `3.0`; `Parameter.checked` holds the type instead.
+    descriptor = ParameterDescriptor(
+        description=parameter.description,
+        additional_constraints=parameter.constraint,
+        read_only=not parameter.live,
+        dynamic_typing=True,
+    )
+    if parameter.limits:
+        low, high = parameter.limits
+        if isinstance(parameter.default, int):
+            descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
+        else:
+            descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=float(high))]
+    return descriptor
+
+
+def _validate(changes: list[Any]) -> SetParametersResult:
+    try:
+        for change in changes:
+            if change.name in PARAMETERS:
+                PARAMETERS[change.name].checked(change.value)
+    except InputError as error:
+        return SetParametersResult(successful=False, reason=str(error))
+    return SetParametersResult(successful=True)

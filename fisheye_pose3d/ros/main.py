@@ -1,0 +1,64 @@
+"""Runs the node as a process."""
+
+import ctypes
+import logging
+import os
+import platform
+import signal
+import threading
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from fisheye_pose3d.io.files import reading
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def run_node(arguments: list[str]) -> None:
+    """Spin until Ctrl-C or SIGTERM, either of which is a normal end."""
+    stop = threading.Event()
+
+    def on_signal(*_: Any) -> None:
+        stop.set()
+        if node is None:
+            # Nothing is open yet, and an exception inside a library's import could be swallowed.
+            os._exit(0)
+
+    node = None
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    _keep_image_buffers()
+    with reading("ROS arguments", Exception):
+        rclpy.init(args=["pose_node", *arguments], signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        from fisheye_pose3d.ros.node import PoseNode
+
+        node = PoseNode()
+        logging.getLogger("fisheye_pose3d").addHandler(_ToRos(node.get_logger()))
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stop.is_set():
+            executor.spin_once(timeout_sec=0.25)
+        node.destroy_node()
+    finally:
+        rclpy.try_shutdown()
+
+
+class _ToRos(logging.Handler):
+    def __init__(self, log: Any) -> None:
+        super().__init__(logging.WARNING)
+        self._log = log
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._log.warning(record.getMessage())
+
+
+def _keep_image_buffers() -> None:
+    """glibc returns each large buffer to the kernel; faulting them in again costs a third of a core."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)

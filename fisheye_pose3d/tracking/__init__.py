@@ -1,0 +1,1 @@
+"""Identity, filtering and posture over time."""

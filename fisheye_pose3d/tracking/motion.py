@@ -1,0 +1,67 @@
+"""Filters everyone's root at once, with a model for keeping still and one for walking."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fisheye_pose3d.arrays import Array
+
+_SWAY_M2_PER_S = 0.0004
+_ACCELERATION_M2_PER_S3 = 0.5
+_SWITCHES_PER_S = 0.25
+_START_SPEED_SIGMA = 0.9
+_OUTLIER_CHI2 = 9.0
+_POSITION, _CROSS, _VELOCITY = (np.kron(block, np.eye(3)) for block in ([[1, 0], [0, 0]], [[0, 1], [0, 0]], [[0, 0], [0, 1]]))
+
+
+@dataclass(frozen=True)
+class Motion:
+    """An interacting-multiple-model filter. Axis 0 is the person, and axis 1 the model: still, walking."""
+
+    state: Array
+    """(n, 2, 6): position and velocity."""
+    covariance: Array
+    chance: Array
+
+    @staticmethod
+    def start(positions: Array, noise: Array) -> "Motion":
+        count = len(positions)
+        state, covariance = np.zeros((count, 2, 6)), np.zeros((count, 2, 6, 6))
+        state[..., :3], covariance[..., :3, :3] = positions[:, None], noise[:, None]
+        covariance[:, 1] += _START_SPEED_SIGMA**2 * _VELOCITY
+        return Motion(state, covariance, np.full((count, 2), 0.5))
+
+    def mean(self) -> Array:
+        """Positions and velocities (n, 6)."""
+        return np.asarray((self.chance[:, None] @ self.state)[:, 0])
+
+    def reach(self) -> Array:
+        """The covariance (n, 3, 3) of where each could be, had they been walking."""
+        return self.covariance[:, 1, :3, :3]
+
+    def predicted(self, elapsed_s: float) -> "Motion":
+        switch = (1 - np.exp(-2 * _SWITCHES_PER_S * elapsed_s)) / 2
+        joint = np.array([[1 - switch, switch], [switch, 1 - switch]]) * self.chance[:, None]
+        chance = joint.sum(-1)
+        mixing = joint / chance[..., None]
+        gap = self.state[:, 0] - self.state[:, 1]
+        spread = (mixing[..., 0] * mixing[..., 1])[..., None, None] * (gap[:, :, None] * gap[:, None])[:, None]
+        covariance = (mixing @ self.covariance.reshape(-1, 2, 36)).reshape(-1, 2, 6, 6) + spread
+        t = elapsed_s
+        step = np.array([_POSITION, _POSITION + t * _CROSS + _VELOCITY])
+        walking = t**3 / 3 * _POSITION + t**2 / 2 * (_CROSS + _CROSS.T) + t * _VELOCITY
+        noise = np.array([_SWAY_M2_PER_S * t * _POSITION, _ACCELERATION_M2_PER_S3 * walking])
+        state = (step @ (mixing @ self.state)[..., None])[..., 0]
+        return Motion(state, step @ covariance @ step.swapaxes(1, 2) + noise, chance)
+
+    def corrected(self, positions: Array, noise: Array) -> "Motion":
+        surprise = (positions[:, None] - self.state[..., :3])[..., None]
+        expected = self.covariance[..., :3, :3] + noise[:, None]
+        inverse = np.linalg.inv(expected)
+        chi2 = (surprise * (inverse @ surprise)).sum((-1, -2))
+        # A wild measurement, as from a half-hidden body, moves the estimate no more than a fair one.
+        damping = np.minimum(1, _OUTLIER_CHI2 / (chi2 + 1e-9))[..., None, None] ** 0.5
+        gain = self.covariance[..., :3] @ inverse * damping
+        chance = self.chance * (1 + chi2 / 8) ** -5.5 / np.sqrt(np.linalg.det(expected)) + 1e-30
+        covariance = self.covariance - gain @ self.covariance[..., :3, :]
+        return Motion(self.state + (gain @ surprise)[..., 0], covariance, np.maximum(chance / chance.sum(1, keepdims=True), 1e-6))

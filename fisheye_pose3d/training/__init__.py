@@ -1,0 +1,1 @@
+"""Rendering and training. Needs the `train` extra; inference never imports it."""

@@ -1,0 +1,123 @@
+"""The training data, with photographs and fisheye frames behind one interface."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+
+from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.geometry.regions import Region, box_rays
+from fisheye_pose3d.geometry.sampling import Pyramid, SamplingMap
+from fisheye_pose3d.geometry.views import Projection
+from fisheye_pose3d.io.dataset import Label, LabelledImage, read_dataset
+from fisheye_pose3d.io.images import list_images, read_image
+
+# COCO stops labelling people one by one at this count, so the rest of such a photo isn't empty.
+_CROWD = 13
+_PARTIAL_SHARE = 0.4
+_MAX_CACHED_PIXELS = 640 * 480
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A labelled image with the lens and up that its views are taken through."""
+
+    image: LabelledImage
+    camera: Camera
+    up: Array
+
+    @staticmethod
+    def of(image: LabelledImage) -> "Shot":
+        return Shot(image, image.assumed_camera(), image.assumed_up())
+
+    @property
+    def is_photo(self) -> bool:
+        return self.image.camera is None
+
+    @property
+    def fully_labelled(self) -> bool:
+        return not self.is_photo or len(self.image.labels) < _CROWD
+
+    def outline(self, label: Label) -> Array:
+        """Rays round a person."""
+        return box_rays(label.box, self.camera)
+
+    def region(self, label: Label) -> Region:
+        return Region.of_box(label.box, self.camera, self.up)
+
+    def pixels(self) -> Array:
+        small = self.camera.width * self.camera.height <= _MAX_CACHED_PIXELS
+        image = (_read_cached if small else read_image)(self.image.path)
+        if image.shape[:2] != (self.camera.height, self.camera.width):
+            raise InputError(f"{self.image.path}: its size is not the one in the annotations")
+        return image
+
+    def picture(self, view: Projection) -> Array:
+        return Pyramid(self.pixels()).sample(SamplingMap.of(view, self.camera))
+
+
+_read_cached = lru_cache(maxsize=4096)(read_image)
+
+
+@dataclass
+class Source:
+    """One annotations file. `partial` says that it leaves bystanders unlabelled."""
+
+    path: Path
+    partial: bool = False
+    shots: list[Shot] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.shots = [Shot.of(image) for image in read_dataset(self.path)]
+
+    @property
+    def share(self) -> float:
+        return _PARTIAL_SHARE if self.partial else 1.0
+
+    @cached_property
+    def people(self) -> list[tuple[Shot, Label]]:
+        """Everyone with enough keypoints to learn a pose from."""
+        return [
+            (shot, label)
+            for shot in self.shots
+            for label in shot.image.labels
+            if not label.ignore and (label.visibility > 0).sum() >= 3 and label.box[2:4].min() > 0
+        ]
+
+    @cached_property
+    def labelled_joints(self) -> Array:
+        """The joints that this source labels at all; LSP has no faces."""
+        return np.any([label.visibility > 0 for _, label in self.people], axis=0)  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    sources: list[Source]
+    validation: list[Source]
+    backgrounds: list[Shot]
+    mocap: Path | None
+
+    @staticmethod
+    def load(
+        data: list[Path], pose_data: list[Path], validation: list[Path], backgrounds: Path | None, mocap: Path | None
+    ) -> "Corpus":
+        empty = []
+        for path in list_images(backgrounds) if backgrounds else []:
+            height, width = _read_cached(path).shape[:2]
+            empty.append(Shot.of(LabelledImage(path, width, height, [])))
+        sources = [Source(path) for path in data] + [Source(path, partial=True) for path in pose_data]
+        return Corpus(sources, [Source(path) for path in validation], empty, mocap)
+
+    def keeping(self, sources: list[Source], need: str) -> "Corpus":
+        """The corpus with only `sources`; `need` says what was wanted if there are none."""
+        if not sources:
+            raise InputError(f"this stage needs --data with {need}")
+        return replace(self, sources=sources)
+
+    def pick_source(self, rng: Generator, fisheye_share: float = 1.0) -> Source:
+        shares = np.array([source.share * (1 if source.shots[0].is_photo else fisheye_share) for source in self.sources])
+        return self.sources[rng.choice(len(shares), p=shares / shares.sum())]

@@ -1,0 +1,75 @@
+"""Crops without a person, for HPoseNet's personness score."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from fisheye_pose3d.detection import PersonFinder, detect
+from fisheye_pose3d.geometry.regions import Region
+from fisheye_pose3d.geometry.sampling import Pyramid
+from fisheye_pose3d.geometry.views import View, look_at, to_plane
+from fisheye_pose3d.networks.detector import SIZE_MULTIPLE_PX, Detector
+from fisheye_pose3d.progress import progress_bar
+from fisheye_pose3d.runtime.backend import Runner, choose_backend
+from fisheye_pose3d.settings import PRESETS
+from fisheye_pose3d.training.augment import log_uniform
+from fisheye_pose3d.training.corpus import Corpus, Shot
+from fisheye_pose3d.training.stages.base import Finder, pick
+
+_MINED_PHOTOS, _MINED_FISHEYES = 3500, 300
+_PHOTO_SIDE_PX = 512
+_MIN_SCORE = 0.13
+
+
+class Negatives:
+    """Random empty regions and, once there is a detector, the things that it takes for people."""
+
+    def __init__(self, corpus: Corpus, find: Finder) -> None:
+        complete = [source for source in corpus.sources if not source.partial]
+        self._shots = [shot for source in complete for shot in source.shots if shot.fully_labelled]
+        self._shots += corpus.backgrounds
+        weights = find(Detector)
+        self._hard = _mistaken(self._shots, choose_backend("auto", torch.get_num_threads()).load(Detector, weights)) if weights else []
+
+    def pick(self, rng: Generator) -> tuple[Shot, Region] | None:
+        if self._hard and rng.random() < 0.9:
+            return pick(rng, self._hard)
+        for _ in range(10 if self._shots else 0):
+            shot = pick(rng, self._shots)
+            camera = shot.camera
+            ray = camera.unproject(rng.uniform(0.15, 0.85, 2) * (camera.width, camera.height))
+            tall = log_uniform(rng, 0.08, 0.6) * min(camera.height / camera.fy, 1.5)
+            region = Region(look_at(ray, shot.up), np.array([0.6, 1]) * tall)
+            if np.isfinite(ray).all() and _is_empty(shot, region):
+                return shot, region
+        return None
+
+
+def _mistaken(shots: list[Shot], detector: Runner) -> list[tuple[Shot, Region]]:
+    """The detector's false alarms on a fixed sample of `shots`, photographs first."""
+    photos, others = ([shot for shot in shots if shot.is_photo == wanted] for wanted in (True, False))
+    chosen = photos[:: 1 + len(photos) // _MINED_PHOTOS] + others[:: 1 + len(others) // _MINED_FISHEYES]
+    finder, mistakes = PersonFinder(detector, PRESETS["fast"].px_per_rad), []
+    with progress_bar() as bar:
+        for shot in bar.track(chosen, description="collecting the detector's false alarms"):
+            if shot.is_photo:
+                size = np.array([shot.camera.width, shot.camera.height])
+                zoom = min(1, _PHOTO_SIDE_PX / size.max())
+                width, height = np.maximum(size * zoom // SIZE_MULTIPLE_PX, 2).astype(int) * SIZE_MULTIPLE_PX
+                view = View(np.eye(3), np.full(2, shot.camera.fx * zoom), (width, height))
+                found = detect(detector, shot.picture(view), view, shot.up, _MIN_SCORE)
+            else:
+                found = finder.find(Pyramid(shot.pixels()), shot.camera, shot.up, _MIN_SCORE)
+            mistakes += [(shot, alarm.region) for alarm in found if _is_empty(shot, alarm.region)][:4]
+    return mistakes
+
+
+def _is_empty(shot: Shot, region: Region) -> bool:
+    """Whether no labelled person holds the region's centre, or fills much of it."""
+    for label in shot.image.labels:
+        outline = to_plane(shot.outline(label) @ region.rotation) / region.extent
+        low, high = outline.min(0, initial=np.inf), outline.max(0, initial=-np.inf)
+        shared = np.clip(np.minimum(high, 0.5) - np.maximum(low, -0.5), 0, None).prod()
+        if shared > 0.2 or ((low < 0) & (high > 0)).all():
+            return False
+    return True

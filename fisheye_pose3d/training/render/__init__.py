@@ -1,0 +1,1 @@
+"""Fisheye scenes with exact labels."""

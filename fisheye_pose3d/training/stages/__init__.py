@@ -1,0 +1,1 @@
+"""One module for each network: its samples, its loss and its validation."""

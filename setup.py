@@ -1,0 +1,45 @@
+"""Builds the package for pip and, as `ament_python`, for colcon."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "fisheye_pose3d"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Tracked, absolute 3D skeletons from one fisheye camera, as a library and a ROS 2 node",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "weights/*.safetensors", "samples/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "numpy>=1.26",
+        "opencv-python-headless>=4.8",
+        'openvino>=2026.5; platform_machine in "x86_64 AMD64"',
+        "pillow>=10",
+        "platformdirs>=3",
+        "pyyaml>=6",
+        "rich>=13",
+        "safetensors>=0.4",
+        "scipy>=1.12",
+        "timm>=1.0.12",
+        "torch>=2.9,<3",
+        "torchvision>=0.24",
+        "typer>=0.19",
+    ],
+    extras_require={"train": ["anny>=0.6.2,<0.7", "moderngl>=5.10"]},
+    entry_points={
+        "console_scripts": [
+            f"fisheye-pose3d = {NAME}.cli:main",
+            f"pose_node = {NAME}.cli:node_main",
+        ]
+    },
+)

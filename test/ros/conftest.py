@@ -1,0 +1,23 @@
+from contextlib import closing, contextmanager
+
+import pytest
+from harness import Client, NodeProcess
+
+
+@pytest.fixture(scope="session")
+def running(tmp_path_factory, estimator):
+    """Starts a node and its client. Every node must end with 0 on Ctrl-C, without a traceback."""
+
+    @contextmanager
+    def start(namespace, *parameters, line=None):
+        node = NodeProcess(namespace, tmp_path_factory.mktemp(namespace) / "log", *parameters, line=line)
+        try:
+            with closing(Client(namespace)) as client:
+                client.until(lambda: "ready" in node.log or node.process.poll() is not None)
+                assert node.process.poll() is None, node.log
+                yield node, client
+        finally:
+            code = node.interrupt()
+        assert code == 0 and "Traceback" not in node.log, node.log
+
+    return start

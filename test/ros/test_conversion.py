@@ -1,0 +1,82 @@
+"""The logic behind the outputs, which needs no optional package."""
+
+import numpy as np
+import pytest
+import yaml
+from rclpy.serialization import deserialize_message, serialize_message
+from std_msgs.msg import Header
+from support import LENS, LEVEL, ROOT, STANDING, frame_of, person
+from visualization_msgs.msg import Marker, MarkerArray
+
+from fisheye_pose3d import InputError
+from fisheye_pose3d.ros import rep155
+from fisheye_pose3d.ros.markers import marker_array
+from fisheye_pose3d.ros.messages import body_box, points
+from fisheye_pose3d.ros.parameters import PARAMETERS, defaults_yaml
+from fisheye_pose3d.training.augment import turn
+
+HEADER = Header(frame_id="eye")
+
+
+def test_markers_follow_rvizs_rules_and_keep_one_colour_an_id():
+    first = marker_array(HEADER, frame_of(person(number=1), person(number=2, velocity=(1, 0, 0))))
+    clear, *markers = deserialize_message(serialize_message(first), MarkerArray).markers
+    assert (clear.action, clear.ns, clear.header) == (Marker.DELETEALL, "", HEADER)
+    assert len({(marker.ns, marker.id) for marker in markers}) == len(markers) == 7
+    assert all(marker.ns and marker.lifetime.sec and (marker.points or marker.text) for marker in markers)
+    later = marker_array(HEADER, frame_of(person(number=2))).markers[1]
+    same = [abs(marker.color.r - later.color.r) + abs(marker.color.g - later.color.g) < 1e-6 for marker in markers]
+    assert same == [marker.id == 2 for marker in markers]
+
+
+@pytest.mark.parametrize("kind", [np.float32, int])
+def test_numpy_numbers_survive_serialisation(kind):
+    (point,) = points(np.array([1, 2, 3], kind))
+    assert deserialize_message(serialize_message(point), type(point)).z == 3
+
+
+@pytest.mark.parametrize("pose", [STANDING, STANDING @ turn("x", np.pi / 2)], ids=["standing", "lying"])
+def test_the_3d_box_is_upright_and_holds_the_body(pose):
+    someone = person(pose=pose)
+    centre, rotation, size = body_box(someone, LEVEL)
+    np.testing.assert_allclose(rotation[:, 2], LEVEL, atol=1e-9)
+    assert np.linalg.det(rotation) == pytest.approx(1)
+    assert (np.abs((someone.joints - centre) @ rotation) < size / 2).all() and size.prod() < 0.5
+
+
+def test_rep_155_skeleton_has_a_neck_and_stays_in_range():
+    someone = person()
+    joints = rep155.skeleton_2d(someone, (LENS.width, LENS.height))
+    np.testing.assert_allclose(joints[[1, 2, 13], :2] * 1280 - 0.5, [someone.pixels[5:7].mean(0), someone.pixels[6], someone.pixels[15]])
+    assert joints.shape == (18, 3) and rep155.skeleton_2d(someone, (100, 100)).max() == 1
+
+
+@pytest.mark.parametrize("box", [(50, 50, 20, 60, 0), (-40, 500, 10, 10, 30)])
+def test_rep_155_crops_are_128_square(box):
+    crop = rep155.cropped(np.full((100, 100, 3), 9, np.uint8), rep155.region_of_interest(person(box=box), (100, 100)))
+    assert crop.shape == (128, 128, 3) and crop[64, 64, 0] == 9
+
+
+def test_rep_155_ids_start_with_a_letter_and_differ_between_nodes():
+    prefixes = {rep155.body_prefix(f"/camera{number}/fisheye_pose3d") for number in range(20)}
+    assert len(prefixes) == 20 and all(prefix.isalpha() for prefix in prefixes)
+
+
+def test_the_config_file_holds_the_declared_defaults():
+    text = (ROOT / "config/default.yaml").read_text()
+    assert text == defaults_yaml()
+    assert yaml.safe_load(text)["/**"]["ros__parameters"] == {name: one.default for name, one in PARAMETERS.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [("height", "3", 3.0), ("up", "[0, 0.5, -1]", [0, 0.5, -1]), ("up", "0 0 -1", [0, 0, -1]), ("compressed", "True", True), ("fixed_frame", "1", "1")],
+)
+def test_launch_arguments_as_people_type_them(name, text, value):
+    assert PARAMETERS[name].parsed(text) == value
+
+
+@pytest.mark.parametrize(("name", "text"), [("height", "2,5"), ("height", ".nan"), ("up", "0 1"), ("max_people", "1.5"), ("preset", "quick")])
+def test_bad_values_name_the_parameter(name, text):
+    with pytest.raises(InputError, match=f"parameter {name} must be"):
+        PARAMETERS[name].parsed(text)

@@ -1,0 +1,107 @@
+"""Nodes that are started in other ways."""
+
+import array
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import fisheye_pose3d_msgs.msg
+import pytest
+import torch
+from geometry_msgs.msg import Twist
+from harness import Client
+from rclpy.executors import SingleThreadedExecutor
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from support import ROOT, SAMPLE, command, frame_of, person
+
+from fisheye_pose3d import Stream
+from fisheye_pose3d.io.camera_info import camera_from_info
+from fisheye_pose3d.io.images import read_image
+from fisheye_pose3d.ros.health import ERROR
+from fisheye_pose3d.ros.messages import skeleton_array
+from fisheye_pose3d.ros.node import PoseNode
+
+
+def test_two_nodes_side_by_side_one_compressed_with_a_calibration_file(running, picture, sample, tmp_path):
+    sample.camera.save(tmp_path / "lens.yaml")
+    given = f"calibration:={tmp_path / 'lens.yaml'}", "up:=[0,0,-1]", "height:=3", "compressed:=true"
+    with running("left", *given) as (_, left), running("right", "fixed_frame:=odom") as (right_node, right):
+        left.listen(CameraInfo, "fisheye_pose3d/camera_info")
+        publisher = left.node.create_publisher(CompressedImage, "cam/image_raw/compressed", 1)
+        jpeg = CompressedImage(header=left.header(), format="jpeg", data=array.array("B", SAMPLE.read_bytes()))
+        assert len(left.result(jpeg, publisher).skeletons) == len(sample.labels)
+        assert camera_from_info(left.result(jpeg, publisher, "camera_info")) == sample.camera
+
+        right.node.destroy_publisher(right.camera)
+        publisher = right.node.create_publisher(CompressedImage, "cam/image_raw/compressed", 1)
+        right.until(lambda: "/right/cam/image_raw/compressed; try compressed:=true" in right_node.log)
+        assert "no images on /right/cam/image_raw: nobody publishes it" in right_node.log
+        assert right.got["skeletons"] == []
+
+        # Without tf there is a warning, and output goes on.
+        publisher = right.node.create_publisher(Image, "cam/image_raw", 1)
+        assert right.result(right.image(picture), publisher).skeletons
+        assert right.result(right.image(picture), publisher).skeletons
+        assert 1 <= right_node.log.count("tracking as if the camera stood still") <= 2
+
+
+def test_running_out_of_gpu_memory_does_not_end_the_node(estimator, picture, monkeypatch):
+    def exhausted(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    with closing(Client("oom")) as client:
+        node, executor = PoseNode(namespace="oom", cli_args=["--ros-args", "-r", "image:=cam/image_raw"]), SingleThreadedExecutor()
+        executor.add_node(node)
+        (spinner := threading.Thread(target=executor.spin)).start()
+        try:
+            with monkeypatch.context() as patch:
+                patch.setattr(Stream, "step", exhausted)
+                status = client.status(lambda status: "out of memory" in status.message, lambda: client.camera.publish(client.image(picture)))
+            assert status.level == ERROR
+            assert client.result(client.image(picture)).skeletons
+        finally:
+            executor.shutdown()
+            spinner.join()
+            node.destroy_node()
+
+
+def test_without_the_message_package_the_rest_runs(running, picture):
+    hide = "import sys; sys.modules['fisheye_pose3d_msgs.msg'] = None; from fisheye_pose3d.cli import node_main; node_main()"
+    line = [sys.executable, "-c", hide, "--ros-args", "-r", "__ns:=/bare", "-r", "image:=cam/image_raw"]
+    with running("bare", line=line) as (node, client):
+        client.listen(CameraInfo, "fisheye_pose3d/camera_info")
+        assert client.result(client.image(picture), topic="camera_info").k[0] > 0
+        assert node.log.count("~/skeletons is off") == 1 and "colcon build --base-paths" in node.log
+
+
+@pytest.mark.parametrize(
+    ("parameter", "cause"),
+    [("min_score:=7", "from 0 to 1"), ("calibration:=/no/lens.yaml", "/no/lens.yaml"), ("weights:=/no/weights", "/no/weights"), ("oops", "ROS arguments")],
+)
+def test_a_bad_parameter_gets_one_line_and_a_failure(parameter, cause):
+    result = command("node", "--ros-args", "-p", parameter)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert result.stderr.splitlines()[-1].startswith("error: ") and cause in result.stderr.splitlines()[-1]
+
+
+def test_the_demo(estimator, tmp_path, sample):
+    line = [sys.executable, "-m", "fisheye_pose3d.ros.demo", tmp_path / "demo.jpg"]
+    output = subprocess.run(line, capture_output=True, text=True, check=True, timeout=400).stdout
+    assert output.count("root at") == len(sample.labels) and f"saved {tmp_path}" in output
+    assert read_image(tmp_path / "demo.jpg").std() > 20
+
+
+def test_the_follower_example_turns_to_the_nearest_person_and_stops_without_one():
+    with closing(Client("follow")) as client:
+        commands = client.listen(Twist, "cmd_vel")
+        publisher = client.node.create_publisher(fisheye_pose3d_msgs.msg.SkeletonArray, "fisheye_pose3d/skeletons", 1)
+        line = [sys.executable, ROOT / "examples/follow_nearest.py", "--ros-args", "-r", "__ns:=/follow"]
+        people = skeleton_array(fisheye_pose3d_msgs.msg, client.header(), frame_of(person((4, 0, 4), 1), person((-1, 0, 3), 2)))
+        with subprocess.Popen(line) as follower:
+            try:
+                client.until(lambda: commands and commands[-1].linear.x > 0, lambda: publisher.publish(people))
+                assert commands[-1].angular.z > 0
+                client.until(lambda: commands[-1] == Twist())
+            finally:
+                follower.terminate()

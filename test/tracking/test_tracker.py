@@ -1,0 +1,125 @@
+"""The tracker alone, on bodies with known motion and noise."""
+
+import numpy as np
+import pytest
+from support import LENS, LEVEL, STANDING
+
+from fisheye_pose3d.arrays import unit
+from fisheye_pose3d.geometry.regions import Region
+from fisheye_pose3d.geometry.root import root_covariance
+from fisheye_pose3d.geometry.skeleton import MIRRORED, bone_lengths
+from fisheye_pose3d.lifting import Body
+from fisheye_pose3d.posing import Sighting
+from fisheye_pose3d.tracking.posture import postures
+from fisheye_pose3d.tracking.tracker import Tracker
+from fisheye_pose3d.training.augment import turn
+
+
+class Bench:
+    def __init__(self, noise=1.0):
+        self.tracker, self.rng, self.noise = Tracker(), np.random.default_rng(0), noise
+
+    def body(self, root, shade=0.0, pose=STANDING, score=0.9):
+        root = np.array(root, float)
+        joints = pose + root * (1 + self.noise * self.rng.normal(0, 0.01)) + self.noise * self.rng.normal(0, 0.01, (17, 3))
+        colours = np.tile([shade, 0, 0, 1.0], (5, 1))
+        sighting = Sighting(Region.around(joints, LEVEL), 1, score, unit(joints), np.ones(17), np.zeros(17), np.zeros(1), colours)
+        return Body(sighting, joints, root_covariance(root, 0.05 * np.linalg.norm(root), np.array(0.04)))
+
+    def step(self, *bodies, elapsed_s=1 / 15, pose=None):
+        self.tracker.predict(elapsed_s, pose)
+        self.tracker.update(list(bodies), 0.4)
+        return self.tracker.people(LENS, LEVEL)
+
+
+@pytest.mark.parametrize("fps", [2, 10, 30])
+def test_velocity_comes_from_the_stamps(fps):
+    bench = Bench()
+    for t in np.arange(0, 4, 1 / fps):
+        (person,) = bench.step(bench.body((t - 2, 0, 3)), elapsed_s=1 / fps)
+    assert person.id == 1
+    np.testing.assert_allclose(person.velocity, (1, 0, 0), atol=0.15)
+    np.testing.assert_allclose(person.root, (t - 2, 0, 3), atol=0.08)
+
+
+def test_a_motionless_person_holds_still_and_their_bones_settle():
+    bench = Bench()
+    seen = [bench.step(bench.body((1, 0, 3)))[0] for _ in range(100)][30:]
+    assert {person.id for person in seen} == {1}
+    assert np.linalg.norm(np.std([person.root for person in seen], axis=0)) < 0.012
+    assert np.mean([np.linalg.norm(person.velocity) for person in seen]) < 0.04
+    assert bone_lengths(np.array([person.joints for person in seen]))[:, :8].std(0).max() < 0.003
+
+
+def test_a_quick_wave_is_followed_closely():
+    bench = Bench(noise=0)
+    for t in np.arange(0, 2, 1 / 30):
+        pose = STANDING.copy()
+        pose[9] = pose[7] + turn("z", np.sin(2 * np.pi * t)) @ (pose[9] - pose[7])
+        (person,) = bench.step(bench.body((0, 0, 3), pose=pose), elapsed_s=1 / 30)
+        assert np.linalg.norm(person.joints[9] - person.root - pose[9]) < 0.03
+
+
+def test_crossing_people_keep_their_ids_through_a_two_second_occlusion():
+    bench = Bench()
+    for t in np.arange(0, 6, 1 / 15):
+        bodies = [bench.body((3 - t, 0, 3), 0)] + ([] if 2 < t < 4 else [bench.body((t - 3, 0, 3.4), 1)])
+        people = bench.step(*bodies)
+        assert {person.id: round(person.root[2] - 2.7) for person in people}.items() <= {1: 0, 2: 1}.items()
+    assert len(people) == 2
+
+
+def test_clothes_tell_apart_two_who_swapped_places_unseen():
+    bench = Bench()
+    for _ in range(10):
+        bench.step(bench.body((-0.5, 0, 3), 0), bench.body((0.5, 0, 3), 1))
+    people = bench.step(bench.body((0.5, 0, 3), 0), bench.body((-0.5, 0, 3), 1), elapsed_s=2)
+    assert {person.id: person.root[0] > 0 for person in people} == {1: True, 2: False}
+
+
+def test_the_unseen_are_dropped_within_three_tenths_of_a_second():
+    bench = Bench()
+    assert len(bench.step(*(bench.body((x, 0, 3)) for x in (-2, 0, 2)))) == 3
+    assert [person.id for person in bench.step(bench.body((0, 0, 3)), elapsed_s=0.3)] == [2]
+    assert len(bench.step(elapsed_s=0.1)) == 1
+    assert bench.step(elapsed_s=0.2) == []
+
+
+def test_a_doubtful_sighting_continues_a_track_but_starts_none():
+    bench = Bench()
+    assert bench.step(bench.body((0, 0, 3), score=0.3)) == []
+    bench.step(bench.body((0, 0, 3)))
+    assert len(bench.step(bench.body((0, 0, 3), score=0.3), elapsed_s=0.5)) == 1
+
+
+def test_heading_holds_through_one_flip_but_follows_a_real_turn():
+    bench = Bench()
+    for pose in [STANDING] * 10 + [STANDING[MIRRORED]] + [STANDING] * 3:
+        assert bench.step(bench.body((0, 0, 3), pose=pose))[0].heading[2] < -0.95
+    for _ in range(15):
+        (person,) = bench.step(bench.body((0, 0, 3), pose=STANDING @ turn("y", np.pi)))
+    assert person.heading[2] > 0.95
+
+
+def test_a_standing_person_has_no_velocity_while_the_camera_drives():
+    bench = Bench()
+    for t in np.arange(0, 4, 1 / 15):
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = turn("y", t), (500 + np.sin(t), 0, np.cos(t))
+        root = (np.array([500, 0, 4]) - pose[:3, 3]) @ pose[:3, :3]
+        (person,) = bench.step(bench.body(root, pose=STANDING @ pose[:3, :3]), pose=pose if t > 0.1 else None)
+    assert person.id == 1 and np.linalg.norm(person.velocity) < 0.1
+    np.testing.assert_allclose(person.root, root, atol=0.08)
+
+
+def test_ids_are_not_reused_after_a_reset():
+    bench = Bench()
+    bench.step(bench.body((0, 0, 3)))
+    assert bench.step(bench.body((0, 0, 3)), elapsed_s=np.inf)[0].id == 2
+
+
+def test_postures_follow_gravity():
+    seated = STANDING.copy()
+    seated[13:] += (0, -0.41, -0.41)
+    bodies = np.array([STANDING, seated, STANDING @ turn("z", np.pi / 2), -STANDING])
+    assert postures(bodies, LEVEL) == ["standing", "sitting", "lying", "unknown"]
