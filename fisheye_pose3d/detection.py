@@ -43,7 +43,7 @@ class PersonFinder:
             found += [
                 detection
                 for detection in detect(self._detector, picture, tile.view, up, min_score, min_px)
-                if tile.owns(detection.region.direction @ up)
+                if tile.owns(float(detection.region.direction @ up))
             ]
         return distinct(found)
 
@@ -54,7 +54,9 @@ def detect(
     """The people in one view's picture."""
     logits, sides = (output[0] for output in detector(picture[None]))
     scores = sigmoid(logits)
-    rows, columns = np.nonzero((scores >= min_score) & (logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8))))
+    rows, columns = np.nonzero(
+        (scores >= min_score) & (logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8)))
+    )
     detections = []
     for index in np.argsort(-scores[rows, columns])[:_MAX_PER_VIEW]:
         row, column = rows[index], columns[index]

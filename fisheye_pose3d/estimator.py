@@ -54,7 +54,13 @@ class PoseEstimator:
         self._pipeline = Pipeline(networks, PRESETS[self.preset])
 
     def estimate(
-        self, image: Array, camera: Camera | None = None, up: ArrayLike | None = None, height: float | None = None, *, boxes: ArrayLike | None = None
+        self,
+        image: Array,
+        camera: Camera | None = None,
+        up: ArrayLike | None = None,
+        height: float | None = None,
+        *,
+        boxes: ArrayLike | None = None,
     ) -> Frame:
         """One still, BGR or grey; nothing is remembered.
 
@@ -91,6 +97,8 @@ class PoseEstimator:
         height = hints.height or camera_height(bodies, upward)
         return Frame(people, camera, upward, height, len(everyone) - len(bodies))
 
-    def stream(self, camera: Camera | None = None, up: ArrayLike | None = None, height: float | None = None) -> Stream:
+    def stream(
+        self, camera: Camera | None = None, up: ArrayLike | None = None, height: float | None = None
+    ) -> Stream:
         """A sequence of frames from one camera: it tracks people and keeps calibrating."""
         return Stream(self._pipeline, Hints.checked(camera, up, height), self.thresholds)

@@ -24,7 +24,9 @@ class Hints:
     @staticmethod
     def checked(camera: Camera | None, up: ArrayLike | None, height: float | None) -> "Hints":
         if camera is not None and not isinstance(camera, Camera):
-            raise InputError(f"camera must be a Camera, such as Camera.load(path), not {type(camera).__name__}")
+            raise InputError(
+                f"camera must be a Camera, such as Camera.load(path), not {type(camera).__name__}"
+            )
         if height is not None and not 0 < height <= MAX_HEIGHT_M:
             raise InputError(f"height must be above 0 and at most {MAX_HEIGHT_M:g} metres, not {height}")
         if up is None:
@@ -48,7 +50,10 @@ def _mention_fold(camera: Camera) -> None:
     # Past a fisheye's rim there is no picture to lose.
     if camera.fold_rad < np.pi / 2 and np.isnan(camera.unproject(corners)).any():
         angle = np.degrees(camera.fold_rad)
-        _log.warning("the calibration folds back %.0f degrees off-axis, inside the picture; pixels past that are masked", angle)
+        _log.warning(
+            "the calibration folds back %.0f degrees off-axis; the picture past that is masked",
+            angle,
+        )
 
 
 def checked_boxes(boxes: ArrayLike) -> Array:

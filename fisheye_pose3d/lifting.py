@@ -44,12 +44,17 @@ class Body:
         return float(np.linalg.norm(mid_hip(self.joints)))
 
 
-def lift(lifter: Runner, sightings: list[Sighting], up: Array | None) -> Lifted:
-    """Without `up`, the poses owe nothing to it, and so are evidence of where it is."""
+def in_views(sightings: list[Sighting]) -> tuple[Array, Array, Array, Array]:
+    """Each sighting's view rotation, then its rays in that view, confidences and depths."""
     rotations = np.array([sighting.region.rotation for sighting in sightings])
     rays = np.array([sighting.rays for sighting in sightings]) @ rotations
     confidence = np.array([sighting.confidence for sighting in sightings], dtype=float)
-    depth_m = np.array([sighting.depth_m for sighting in sightings])
+    return rotations, rays, confidence, np.array([sighting.depth_m for sighting in sightings])
+
+
+def lift(lifter: Runner, sightings: list[Sighting], up: Array | None) -> Lifted:
+    """Without `up`, the poses owe nothing to it, and so are evidence of where it is."""
+    rotations, rays, confidence, depth_m = in_views(sightings)
     up_view = (np.zeros(3) if up is None else up) @ rotations
     pose_m = lifter(to_plane(rays), confidence, depth_m, up_view)[0].astype(float)
     return Lifted(rotations, pose_m, solve_root(pose_m, rays, confidence), rays, confidence, up_view)
@@ -69,9 +74,16 @@ def root_head_inputs(lifted: Lifted, sightings: list[Sighting], scene_features: 
 
 
 def place(
-    root_head: Runner, lifted: Lifted, sightings: list[Sighting], scene_features: Array, up: Array, height_m: float | None
+    root_head: Runner,
+    lifted: Lifted,
+    sightings: list[Sighting],
+    scene_features: Array,
+    up: Array,
+    height_m: float | None,
 ) -> list[Body]:
-    scale, range_sigma, lateral_sigma_m = root_head(*root_head_inputs(lifted, sightings, scene_features).values())
+    scale, range_sigma, lateral_sigma_m = root_head(
+        *root_head_inputs(lifted, sightings, scene_features).values()
+    )
     joints = lifted.joints_cam_m * scale[:, None, None]
     if height_m is not None:
         scale, range_sigma = scale_to_floor(joints, lifted.confidence, range_sigma, up, height_m)

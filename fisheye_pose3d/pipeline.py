@@ -58,7 +58,12 @@ class Pipeline:
         self._finder = PersonFinder(networks.detector, preset.px_per_rad)
 
     def sight(
-        self, pyramid: Pyramid, camera: Camera, up: Array, thresholds: Thresholds, expected: list[Region] | None = None
+        self,
+        pyramid: Pyramid,
+        camera: Camera,
+        up: Array,
+        thresholds: Thresholds,
+        expected: list[Region] | None = None,
     ) -> list[Sighting]:
         """Detect people and look at them, and also where tracks `expected` someone."""
         candidates = self._finder.find(pyramid, camera, up, thresholds.min_detection)[: 2 * MAX_PEOPLE]
@@ -72,11 +77,15 @@ class Pipeline:
             candidates = [Detection(sighting.region, sighting.detection_score) for sighting in likely]
         return distinct_sightings(self.examine(pyramid, camera, up, candidates), thresholds.min_score)
 
-    def examine(self, pyramid: Pyramid, camera: Camera, up: Array, candidates: list[Detection]) -> list[Sighting]:
+    def examine(
+        self, pyramid: Pyramid, camera: Camera, up: Array, candidates: list[Detection]
+    ) -> list[Sighting]:
         """One sighting for each candidate."""
         return look(self.networks.hposenet, pyramid, camera, up, candidates, mirror=self._preset.second_look)
 
-    def bodies(self, sightings: list[Sighting], calibration: Calibration, height_m: float | None) -> list[Body]:
+    def bodies(
+        self, sightings: list[Sighting], calibration: Calibration, height_m: float | None
+    ) -> list[Body]:
         if not sightings:
             return []
         lifted = lift(self.networks.lifter, sightings, calibration.up)

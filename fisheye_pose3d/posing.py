@@ -40,7 +40,13 @@ class Sighting:
 
 
 def look(
-    hposenet: Runner, pyramid: Pyramid, camera: Camera, up: Array, candidates: list[Detection], *, mirror: bool = False
+    hposenet: Runner,
+    pyramid: Pyramid,
+    camera: Camera,
+    up: Array,
+    candidates: list[Detection],
+    *,
+    mirror: bool = False,
 ) -> list[Sighting]:
     """All candidates in one batch; with `mirror`, each is averaged with its mirror image."""
     if not candidates:
@@ -48,7 +54,9 @@ def look(
     views = [candidate.region.crop(CROP_SIZE) for candidate in candidates]
     crops = np.stack([pyramid.sample(SamplingMap.of(view, camera)) for view in views])
     outputs = hposenet(np.concatenate([crops, crops[:, :, ::-1]]) if mirror else crops)
-    pixels, confidence, depth_m, personness, boxes, features = _merge_mirrored(*outputs) if mirror else outputs
+    pixels, confidence, depth_m, personness, boxes, features = (
+        _merge_mirrored(*outputs) if mirror else outputs
+    )
     sightings = []
     for index, (candidate, view) in enumerate(zip(candidates, views, strict=True)):
         low, high = (boxes[index].reshape(2, 2) + 1) / 2 * CROP_SIZE - 0.5
@@ -82,7 +90,14 @@ def _merge_mirrored(*outputs: Array) -> tuple[Array, ...]:
     apart = np.linalg.norm(pixels[0] - pixels[1], axis=-1) > 0.1 * CROP_SIZE[1]
     weights = np.where(apart, confidence == confidence.max(0), confidence + 1e-6)[..., None]
     merged = (pixels * weights).sum(0) / weights.sum(0)
-    return merged, confidence.mean(0) * np.where(apart, 0.75, 1), depth_m.mean(0), personness.mean(0), boxes.mean(0), features[0]
+    return (
+        merged,
+        confidence.mean(0) * np.where(apart, 0.75, 1),
+        depth_m.mean(0),
+        personness.mean(0),
+        boxes.mean(0),
+        features[0],
+    )
 
 
 def distinct_sightings(sightings: list[Sighting], min_score: float) -> list[Sighting]:
@@ -98,6 +113,8 @@ def _agreement(sighting: Sighting, others: list[Sighting]) -> Array:
     """The share of a sighting's confident joints that lie on each other's, left and right aside."""
     rays = np.array([other.rays for other in others])
     extents = np.array([[other.region.extent.max()] for other in others])
-    apart = np.minimum(*(np.linalg.norm(order - sighting.rays, axis=-1) for order in (rays, rays[:, MIRRORED])))
+    apart = np.minimum(
+        *(np.linalg.norm(order - sighting.rays, axis=-1) for order in (rays, rays[:, MIRRORED]))
+    )
     weights = sighting.confidence + 1e-6
     return np.asarray(np.exp(-((apart / extents / _SAME_JOINT) ** 2) / 2) @ weights / weights.sum())

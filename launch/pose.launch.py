@@ -34,7 +34,9 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def _nodes(context: LaunchContext) -> list[object]:
-    given = {name: text for name in (*ARGUMENTS, *PARAMETERS) if (text := context.launch_configurations[name])}
+    given = {
+        name: text for name in (*ARGUMENTS, *PARAMETERS) if (text := context.launch_configurations[name])
+    }
     parameters = {name: PARAMETERS[name].parsed(text) for name, text in given.items() if name in PARAMETERS}
     clock = {"use_sim_time": _is_true(given["use_sim_time"])} if "use_sim_time" in given else {}
     namespace, params_file = given.get("namespace"), Path(given["params_file"]).expanduser()
@@ -47,10 +49,21 @@ def _nodes(context: LaunchContext) -> list[object]:
         default = "_".join([*(namespace or "").replace("/", " ").split(), "fisheye_pose3d_floor"])
         frame = parameters.setdefault("level_frame", default)
         arguments = ["-d", str(CONFIG / "pose.rviz"), "-f", frame]
-        actions.append(Node(package="rviz2", executable="rviz2", namespace=namespace, arguments=arguments, parameters=[clock]))
+        actions.append(
+            Node(
+                package="rviz2",
+                executable="rviz2",
+                namespace=namespace,
+                arguments=arguments,
+                parameters=[clock],
+            )
+        )
 
     # Typed, so that launch doesn't read a frame called "1" or "on" as a number or a truth value.
-    typed = {name: ParameterValue(value, value_type=str) if isinstance(value, str) else value for name, value in parameters.items()}
+    typed = {
+        name: ParameterValue(value, value_type=str) if isinstance(value, str) else value
+        for name, value in parameters.items()
+    }
     node = Node(
         package="fisheye_pose3d",
         executable="pose_node",

@@ -85,7 +85,11 @@ class Client:
 
         def found():
             statuses = [
-                SimpleNamespace(level=status.level[0], message=status.message, values={v.key: v.value for v in status.values})
+                SimpleNamespace(
+                    level=status.level[0],
+                    message=status.message,
+                    values={v.key: v.value for v in status.values},
+                )
                 for array in self.got["diagnostics"]
                 for status in array.status
                 if status.name.startswith(f"{self.namespace}/")
@@ -106,7 +110,11 @@ class Client:
 class NodeProcess:
     def __init__(self, namespace, log_path, *parameters, line=None):
         own = [sys.executable, "-m", "fisheye_pose3d", "node", "--ros-args", "-r", f"__ns:=/{namespace}"]
-        own += ["-r", "image:=cam/image_raw", *(part for parameter in parameters for part in ("-p", parameter))]
+        own += [
+            "-r",
+            "image:=cam/image_raw",
+            *(part for parameter in parameters for part in ("-p", parameter)),
+        ]
         self._log_path = log_path
         with log_path.open("w") as log:
             self.process = subprocess.Popen(line or own, stdout=log, stderr=log, stdin=subprocess.DEVNULL)

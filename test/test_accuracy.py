@@ -44,7 +44,9 @@ def test_rendered_stills_with_nothing_given(estimator, rendered):
     assert found["calibration"]["up_error_deg"] < 12 and found["calibration"]["ray_error_deg"] < 5
 
 
-@pytest.mark.parametrize(("mount", "drive"), [("ceiling", Drive()), ("robot", Drive(1, 1))], ids=["ceiling", "driving"])
+@pytest.mark.parametrize(
+    ("mount", "drive"), [("ceiling", Drive()), ("robot", Drive(1, 1))], ids=["ceiling", "driving"]
+)
 def test_rendered_sequences(estimator, tmp_path, mount, drive):
     recipe = Recipe(frames=75, seed=3, mount=mount, people=4, held_out=True, fps=15, drive=drive)
     found = figures(estimator, synthesize(recipe, tmp_path), EVERYTHING)["tracking"]
@@ -67,12 +69,20 @@ def test_real_sequence(estimator):
 
 
 def test_real_empty_rooms(estimator):
-    assert [estimator.estimate(read_image(path)).people for path in list_images(shared("data/eval/empty"))] == [[]] * 4
+    assert [
+        estimator.estimate(read_image(path)).people for path in list_images(shared("data/eval/empty"))
+    ] == [[]] * 4
 
 
 def rig(height_m, looking):
     camera = Camera(310, 310, 511.5, 511.5, np.zeros(4), 1024, 1024)
-    return Rig(camera, 1.63, "ceiling", look_at(np.array(looking, float), np.array([1e-3, 0, 1])), np.array([0, 0, height_m]))
+    return Rig(
+        camera,
+        1.63,
+        "ceiling",
+        look_at(np.array(looking, float), np.array([1e-3, 0, 1])),
+        np.array([0, 0, height_m]),
+    )
 
 
 CEILING, ROBOT = rig(3.0, (0, 0, -1)), rig(1.1, (1, 0, 0))
@@ -84,18 +94,24 @@ def one_person(estimator, studio, rig, spot, *, yaw=-1.2, lying=False, size=1.0,
     pose = poses.walking(np.zeros(1), np.zeros(1))
     rotations = studio.body.rotations(poses.lying(pose, rng) if lying else pose, rng)[0]
     mesh, joints = studio.place(studio.figure(rng), rotations, np.zeros(3), yaw)
-    actor = Actor(replace(mesh, vertices=mesh.vertices * size + (*spot, 0)), joints * size + (*spot, 0), None, 1)
+    actor = Actor(
+        replace(mesh, vertices=mesh.vertices * size + (*spot, 0)), joints * size + (*spot, 0), None, 1
+    )
     room = Room(np.array([-5.0, -5, 0]), np.array([5, 5, 3.1]), rig.position)
     scene = Scene(rig, replace(Look.random(rng), grey=False), join([room.shell(rng), *props]), [actor])
     image, labels = studio.shoot(scene, rng)
-    ((label, person),) = match_joints(labels, estimator.estimate(image, rig.camera, rig.up, rig.position[2]).people).pairs
+    ((label, person),) = match_joints(
+        labels, estimator.estimate(image, rig.camera, rig.up, rig.position[2]).people
+    ).pairs
     assert np.isfinite(person.joints).all() and np.isfinite(person.pixels).all()
     return person, person.root - mid_hip(label.joints_cam_m)
 
 
 def test_all_round_a_ceiling_camera_and_right_under_it(estimator, studio):
     places = [(turn("z", bearing)[:2, 0] * 2, bearing - 1.2) for bearing in np.radians(range(0, 360, 30))]
-    errors = [np.linalg.norm(one_person(estimator, studio, CEILING, spot, yaw=yaw)[1]) for spot, yaw in places]
+    errors = [
+        np.linalg.norm(one_person(estimator, studio, CEILING, spot, yaw=yaw)[1]) for spot, yaw in places
+    ]
     assert max(errors) < 0.15
     assert np.linalg.norm(one_person(estimator, studio, CEILING, (0, 0))[1]) < 0.25
 

@@ -51,10 +51,15 @@ def test_a_video_is_tracked_and_a_cut_one_keeps_what_was_read(cli, tmp_path, pic
         video.write(picture)
     video.release()
     sample.camera.save("lens.yaml")
-    assert cli("run", "in.avi", "--output", "whole", "--camera", "lens.yaml", "--up", 0, 0, -1, "--height", 3) == 0
+    assert (
+        cli("run", "in.avi", "--output", "whole", "--camera", "lens.yaml", "--up", 0, 0, -1, "--height", 3)
+        == 0
+    )
     records = results(tmp_path / "whole")
     assert [record["stamp_s"] for record in records] == pytest.approx([i / 10 for i in range(8)])
-    assert {person["id"] for record in records for person in record["people"]} == set(range(1, len(sample.labels) + 1))
+    assert {person["id"] for record in records for person in record["people"]} == set(
+        range(1, len(sample.labels) + 1)
+    )
     assert (records[0]["camera"]["fx"], records[0]["up"]) == (sample.camera.fx, [0, 0, -1])
     assert cv2.VideoCapture("whole/overlay.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 8
 

@@ -16,7 +16,9 @@ from fisheye_pose3d.geometry.fitting import angles_deg
 def root_errors(frame, sample):
     matching = match_joints(sample.labels, frame.people)
     assert not matching.missed and not matching.false
-    return [np.linalg.norm(person.root - label.joints_cam_m[11:13].mean(0)) for label, person in matching.pairs]
+    return [
+        np.linalg.norm(person.root - label.joints_cam_m[11:13].mean(0)) for label, person in matching.pairs
+    ]
 
 
 def test_with_nothing_given(estimator, picture, sample):
@@ -26,7 +28,11 @@ def test_with_nothing_given(estimator, picture, sample):
     assert angles_deg(frame.up, sample.up) < 8
     assert frame.height == pytest.approx(sample.height_m, rel=0.15)
     for person in frame.people:
-        assert (person.joints.shape, person.box.shape, person.confidence.shape) == (STANDING.shape, (5,), (17,))
+        assert (person.joints.shape, person.box.shape, person.confidence.shape) == (
+            STANDING.shape,
+            (5,),
+            (17,),
+        )
         np.testing.assert_allclose(frame.camera.project(person.joints), person.pixels, atol=1e-6)
         assert np.linalg.eigvalsh(person.root_covariance).min() > 0
 
@@ -42,7 +48,9 @@ def test_what_is_given_wins(preset, picture, sample):
 def test_a_still_remembers_nothing(estimator, picture):
     first = estimator.estimate(picture)
     estimator.estimate(picture[::-1, 100:])
-    np.testing.assert_array_equal(*([p.joints for p in frame.people] for frame in (first, estimator.estimate(picture))))
+    np.testing.assert_array_equal(
+        *([p.joints for p in frame.people] for frame in (first, estimator.estimate(picture)))
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +74,9 @@ def test_other_forms_of_the_picture_give_the_same_people(estimator, picture, sam
 NOISE = np.random.default_rng(0).integers(256, size=(720, 960, 3), dtype=np.uint8)
 
 
-@pytest.mark.parametrize("image", [NOISE * 0, NOISE | 255, NOISE, NOISE[:1, :1], NOISE[:2], NOISE[:, :3]], ids=range(6))
+@pytest.mark.parametrize(
+    "image", [NOISE * 0, NOISE | 255, NOISE, NOISE[:1, :1], NOISE[:2], NOISE[:, :3]], ids=range(6)
+)
 def test_nobody(estimator, image):
     frame = estimator.estimate(image)
     assert (frame.people, frame.height) == ([], None)

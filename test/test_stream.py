@@ -14,10 +14,15 @@ def ids(frame):
 def test_motionless_people_under_sensor_noise(estimator, picture):
     stream, rng = estimator.stream(), np.random.default_rng(0)
     noises = [rng.normal(0, 3, picture.shape).astype(np.int8) for _ in range(10)]
-    frames = [stream.step(cv2.add(picture, np.roll(noises[i % 10], i, 0), dtype=cv2.CV_8U), i / 15) for i in range(100)]
+    frames = [
+        stream.step(cv2.add(picture, np.roll(noises[i % 10], i, 0), dtype=cv2.CV_8U), i / 15)
+        for i in range(100)
+    ]
     assert all(ids(frame) == ids(frames[0]) != [] for frame in frames)
     assert all(frame.camera == frames[0].camera for frame in frames)
-    roots = np.array([[person.root for person in sorted(frame.people, key=lambda p: p.id)] for frame in frames[15:]])
+    roots = np.array(
+        [[person.root for person in sorted(frame.people, key=lambda p: p.id)] for frame in frames[15:]]
+    )
     assert np.linalg.norm(roots.std(0), axis=-1).mean() < 0.01
 
 

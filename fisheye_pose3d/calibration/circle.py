@@ -44,13 +44,20 @@ def field_circle(image: Array) -> Circle:
         return best
     small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
     grey = cv2.medianBlur(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), 5)
-    corners = [np.median(grey[rows, columns]) for rows in (slice(6), slice(-6, None)) for columns in (slice(6), slice(-6, None))]
+    corners = [
+        np.median(grey[rows, columns])
+        for rows in (slice(6), slice(-6, None))
+        for columns in (slice(6), slice(-6, None))
+    ]
     corner_level, best_support = sorted(corners)[2], _MIN_SUPPORT
     for step in _STEPS_ABOVE_CORNER if corner_level < _MAX_CORNER_LEVEL else ():
         circle, support = _fit(grey > corner_level + step)
         if circle and support > best_support:
             # A fainter edge lies farther out and is the truer rim, so a brighter one must beat it clearly.
-            best, best_support = Circle((circle.centre + 0.5) / scale - 0.5, circle.radius / scale), support * 1.2
+            best, best_support = (
+                Circle((circle.centre + 0.5) / scale - 0.5, circle.radius / scale),
+                support * 1.2,
+            )
     return best
 
 
@@ -77,7 +84,9 @@ def _fit(lit: Array) -> tuple[Circle | None, float]:
     outside = distance > radius + 3
     if not outside.any() or lit[outside].mean() > 0.15:
         return None, 0
-    return Circle(centre, float(radius) + 0.5), float(followed.sum() / max((np.abs(distance - radius) < 0.5).sum(), 1))
+    return Circle(centre, float(radius) + 0.5), float(
+        followed.sum() / max((np.abs(distance - radius) < 0.5).sum(), 1)
+    )
 
 
 def _through(points: Array) -> tuple[Array, Array]:

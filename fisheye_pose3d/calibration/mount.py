@@ -37,7 +37,12 @@ def _usual_mounts() -> Array:
 
 def room_evidence(up_chances: Array) -> Array:
     """The log chance of each direction on a fine grid, before anyone is seen."""
-    return np.asarray(np.log((1 - _USUAL_SHARE) * (_spreading() @ up_chances.astype(np.float32)) + _USUAL_SHARE * _usual_mounts()))
+    return np.asarray(
+        np.log(
+            (1 - _USUAL_SHARE) * (_spreading() @ up_chances.astype(np.float32))
+            + _USUAL_SHARE * _usual_mounts()
+        )
+    )
 
 
 def people_evidence(lifted: Lifted) -> Array:
@@ -55,7 +60,9 @@ def people_evidence(lifted: Lifted) -> Array:
     roll = (sideways @ _GRID.T) ** 2
     lean = 2 * (1 - axis @ _GRID.T) - roll
     clear = np.minimum(confidence[:, SHOULDERS].mean(-1), 2 * confidence[:, HIPS].mean(-1))[:, None] ** 2
-    return np.asarray(np.log(_NOT_UPRIGHT + clear * np.exp(-(roll / roll_sigma**2 + lean / lean_sigma**2) / 2)))
+    return np.asarray(
+        np.log(_NOT_UPRIGHT + clear * np.exp(-(roll / roll_sigma**2 + lean / lean_sigma**2) / 2))
+    )
 
 
 def likeliest_up(evidence: Array) -> Array:
@@ -74,7 +81,10 @@ def camera_height(bodies: list[Body], up: Array) -> float | None:
     """The camera's height above the feet in view, if there are any."""
     if not bodies:
         return None
-    joints, confidence = np.array([body.joints for body in bodies]), np.array([body.sighting.confidence for body in bodies])
+    joints, confidence = (
+        np.array([body.joints for body in bodies]),
+        np.array([body.sighting.confidence for body in bodies]),
+    )
     drop, sigma = drop_to_floor(joints, confidence, up)
     drop = drop[(sigma < _FEET_SEEN_SIGMA_M) & (drop > 0)]
     return float(np.median(drop)) if drop.size else None

@@ -45,7 +45,9 @@ class OnlineCalibrator:
         given, size = self.hints.camera_for(image), (image.shape[1], image.shape[0])
         if self._survey is None or not self._survey.scene.camera.fits(*size):
             self._survey, self.confirmed = None, False
-        if self._survey is None or (not self.confirmed and (self._from_blank or now_s - self._surveyed_s >= _SURVEY_EVERY_S)):
+        if self._survey is None or (
+            not self.confirmed and (self._from_blank or now_s - self._surveyed_s >= _SURVEY_EVERY_S)
+        ):
             self._look_around(image, pyramid, now_s)
         assert self._survey is not None
         up = self._survey.calibration.up if self.hints.up is None else self.hints.up
@@ -60,7 +62,11 @@ class OnlineCalibrator:
         for body in bodies:
             place = body.sighting.region.direction
             known = self._places and (np.array(self._places) @ place).max() > _NEW_PLACE_COSINE
-            if body.sighting.score >= WITNESSES.min_score and len(self._places) < _MAX_WITNESSES and not known:
+            if (
+                body.sighting.score >= WITNESSES.min_score
+                and len(self._places) < _MAX_WITNESSES
+                and not known
+            ):
                 self._places.append(place)
                 fresh.append(body)
         if not fresh:
@@ -72,7 +78,9 @@ class OnlineCalibrator:
             lifted = lift(self._pipeline.networks.lifter, [body.sighting for body in fresh], None)
             evidence = self._survey.up_evidence + _WITNESS_WEIGHT * people_evidence(lifted).sum(0)
             better = likeliest_up(evidence)
-            calibration = replace(self._survey.calibration, up=better if better @ up < _UP_STEP_COSINE else up)
+            calibration = replace(
+                self._survey.calibration, up=better if better @ up < _UP_STEP_COSINE else up
+            )
             self._survey = replace(self._survey, calibration=calibration, up_evidence=evidence)
 
     def _look_around(self, image: Array, pyramid: Pyramid, now_s: float) -> None:
@@ -82,7 +90,12 @@ class OnlineCalibrator:
             return
         new = survey(self._pipeline, image, pyramid, self.hints)
         self._surveyed_s = now_s
-        if self._survey is None or self._from_blank or new.witnesses or (new.scene.has_circle and not self._survey.scene.has_circle):
+        if (
+            self._survey is None
+            or self._from_blank
+            or new.witnesses
+            or (new.scene.has_circle and not self._survey.scene.has_circle)
+        ):
             self._survey, self._from_blank, self.confirmed = new, blank, bool(new.witnesses)
             self._places = [witness.region.direction for witness in new.witnesses]
             self._heights.clear()

@@ -31,7 +31,9 @@ class SceneReading:
 
 def read_scene(scene_branch: Runner, image: Array) -> SceneReading:
     circle = field_circle(image)
-    intrinsics, logits, features = (output[0] for output in scene_branch(circle.square(image, SCENE_SIDE_PX)[None]))
+    intrinsics, logits, features = (
+        output[0] for output in scene_branch(circle.square(image, SCENE_SIDE_PX)[None])
+    )
     fx, fy = (intrinsics[:2] * circle.radius).tolist()
     cx, cy = (intrinsics[2:4] * circle.radius + circle.centre).tolist()
     camera = Camera(fx, fy, cx, cy, intrinsics[4:], image.shape[1], image.shape[0])

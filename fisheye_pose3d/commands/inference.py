@@ -12,18 +12,24 @@ from fisheye_pose3d.io.files import refuse_overwriting, replacing
 from fisheye_pose3d.progress import progress_bar
 from fisheye_pose3d.settings import Thresholds
 
-Preset = Annotated[Literal["auto", "fast", "accurate"], Option(help="auto is accurate on a GPU, fast on a CPU.")]
+Preset = Annotated[
+    Literal["auto", "fast", "accurate"], Option(help="auto is accurate on a GPU, fast on a CPU.")
+]
 Weights = Annotated[Path | None, Option(help="A weights folder or file from `train`.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N, or eager for plain PyTorch on the CPU.")]
 Threads = Annotated[int, Option(min=0, max=256, help="The most CPU threads. 0 uses every core.")]
-Fps = Annotated[float | None, Option(min=0.001, max=1000, help="Treat the images as a sequence at this rate, and track.")]
+Fps = Annotated[
+    float | None, Option(min=0.001, max=1000, help="Treat the images as a sequence at this rate, and track.")
+]
 
 
 def run(
     source: Annotated[Path, Argument(metavar="INPUT", help="An image, a folder of images or a video.")],
     output: Annotated[Path, Option(help="A folder for results.jsonl and the pictures.")],
     camera: Annotated[Path | None, Option(help="A ROS calibration YAML. Default: learn the lens.")] = None,
-    up: Annotated[tuple[float, float, float] | None, Option(help="In the camera's frame: 0 0 -1 on a ceiling.")] = None,
+    up: Annotated[
+        tuple[float, float, float] | None, Option(help="In the camera's frame: 0 0 -1 on a ceiling.")
+    ] = None,
     height: Annotated[float | None, Option(help="Of the camera above the floor, in metres.")] = None,
     fps: Fps = None,
     draw: Annotated[bool, Option(help="Draw the overlay beside a 3D view.")] = True,
@@ -61,7 +67,11 @@ def run(
                 frames.problems.append(f"{item.path}: {error}")
                 continue
             writer.write(item, frame)
-            bar.update(task, completed=item.index + 1, description=f"frame {item.index + 1}: {len(frame.people)} people")
+            bar.update(
+                task,
+                completed=item.index + 1,
+                description=f"frame {item.index + 1}: {len(frame.people)} people",
+            )
     if frames.problems:
         raise InputError("\nerror: ".join(frames.problems))
     print(output / "results.jsonl")
@@ -70,7 +80,9 @@ def run(
 def evaluate(
     annotations: Annotated[Path, Argument(help="An annotations.json, or its folder.")],
     output: Annotated[Path, Option(help="A folder for metrics.json.")],
-    given: Annotated[str, Option(help="What the estimator is told, from lens,up,height,boxes. Default: nothing.")] = "",
+    given: Annotated[
+        str, Option(help="What the estimator is told, from lens,up,height,boxes. Default: nothing.")
+    ] = "",
     fps: Fps = None,
     preset: Preset = "auto",
     weights: Weights = None,
@@ -91,8 +103,15 @@ def evaluate(
 
     estimator = PoseEstimator(preset, weights, device, threads=threads)
     with progress_bar() as bar:
-        outcomes = list(bar.track(predict(estimator, images, told, fps), len(images), description="evaluating"))
-    run_facts = {"format_version": 1, "preset": estimator.preset, "device": estimator.device, "given": sorted(told)}
+        outcomes = list(
+            bar.track(predict(estimator, images, told, fps), len(images), description="evaluating")
+        )
+    run_facts = {
+        "format_version": 1,
+        "preset": estimator.preset,
+        "device": estimator.device,
+        "given": sorted(told),
+    }
     text = json.dumps(run_facts | summarise(outcomes), indent=2)
     with replacing(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
@@ -108,5 +127,7 @@ def start_node(arguments: list[str]) -> None:
     try:
         from fisheye_pose3d.ros.main import run_node
     except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is missing: source your ROS 2 setup, or use the .venv of `make demo`") from error
+        raise InputError(
+            f"{error.name} is missing: source your ROS 2 setup, or use the .venv of `make demo`"
+        ) from error
     run_node(arguments)

@@ -32,8 +32,12 @@ def synthesize(
     width: Annotated[int, Option(min=128, max=4096, help="Image width in pixels.")] = 1024,
     mount: Annotated[Literal["ceiling", "wall", "robot"] | None, Option(help="Default: a mix.")] = None,
     people: Annotated[int | None, Option(min=1, max=100, help="Per scene. Default: 2 to 10.")] = None,
-    held_out: Annotated[bool, Option("--held-out", help="Bodies and mocap subjects that training never sees.")] = False,
-    sequence: Annotated[bool, Option("--sequence", help="One scene over time, with ids and velocities.")] = False,
+    held_out: Annotated[
+        bool, Option("--held-out", help="Bodies and mocap subjects that training never sees.")
+    ] = False,
+    sequence: Annotated[
+        bool, Option("--sequence", help="One scene over time, with ids and velocities.")
+    ] = False,
     fps: Annotated[float, Option(min=0.1, max=240, help="A sequence's frame rate.")] = 15.0,
     camera_speed: Annotated[float, Option(min=0, max=10, help="In a sequence, metres a second.")] = 0.0,
     camera_turn: Annotated[float, Option(min=-6, max=6, help="In a sequence, radians a second.")] = 0.0,
@@ -41,7 +45,6 @@ def synthesize(
     """Render labelled multi-person fisheye scenes."""
     with _train_extra():
         from fisheye_pose3d.training.render import synthesize as render
-
         from fisheye_pose3d.training.render.sequences import Drive
 
         rate = fps if sequence or camera_speed or camera_turn else None
@@ -52,14 +55,24 @@ def synthesize(
 
 def train(
     output: Annotated[Path, Option(help="A folder for weights and checkpoints. A run in it is resumed.")],
-    data: Annotated[list[Path] | None, Option(help="Annotations in which everyone is labelled. Repeatable.")] = None,
-    pose_data: Annotated[list[Path] | None, Option(help="Annotations that leave out bystanders, as LSP does.")] = None,
+    data: Annotated[
+        list[Path] | None, Option(help="Annotations in which everyone is labelled. Repeatable.")
+    ] = None,
+    pose_data: Annotated[
+        list[Path] | None, Option(help="Annotations that leave out bystanders, as LSP does.")
+    ] = None,
     validation: Annotated[list[Path] | None, Option(help="Annotations to validate on. Repeatable.")] = None,
     backgrounds: Backgrounds = None,
     mocap: Mocap = None,
-    stage: Annotated[list[str] | None, Option(help="detector, pose, lifter, scene or root. Default: each in turn.")] = None,
-    start: Annotated[str, Option(help="shipped, pretrained (backbones only), random, or a weights folder.")] = "shipped",
-    minutes: Annotated[float | None, Option(min=0.001, help="For each stage. Default: 10, without --max-steps.")] = None,
+    stage: Annotated[
+        list[str] | None, Option(help="detector, pose, lifter, scene or root. Default: each in turn.")
+    ] = None,
+    start: Annotated[
+        str, Option(help="shipped, pretrained (backbones only), random, or a weights folder.")
+    ] = "shipped",
+    minutes: Annotated[
+        float | None, Option(min=0.001, help="For each stage. Default: 10, without --max-steps.")
+    ] = None,
     max_steps: Annotated[int | None, Option(min=1, help="For each stage.")] = None,
     batch_size: Annotated[int | None, Option(min=2, help="Default: the stage's own.")] = None,
     rate_factor: Annotated[float, Option(min=0, help="Multiplies the learning rates.")] = 1.0,

@@ -40,7 +40,10 @@ def match_boxes(labels: list[Label], people: list[Person]) -> Matching:
 def match_joints(labels: list[Label], people: list[Person]) -> Matching:
     """Greedily, at a mean 2D joint distance under a quarter of the label's longer box side."""
     counted = [label for label in labels if not label.ignore]
-    costs = [[np.mean(errors) if (errors := joint_errors(label, person)).size else np.inf for person in people] for label in counted]
+    costs = [
+        [np.mean(errors) if (errors := joint_errors(label, person)).size else np.inf for person in people]
+        for label in counted
+    ]
     return _greedy(labels, people, np.array(costs), _MAX_JOINT_DISTANCE)
 
 
@@ -65,5 +68,11 @@ def _greedy(labels: list[Label], people: list[Person], costs: Array, limit: floa
     return Matching(
         pairs=[(counted[row], people[column]) for row, column in partner.items()],
         missed=[label for row, label in enumerate(counted) if row not in partner],
-        false=[person for person in leftover if not any(label.ignore and rotated_iou(label.box, person.box) >= _IGNORED_IOU for label in labels)],
+        false=[
+            person
+            for person in leftover
+            if not any(
+                label.ignore and rotated_iou(label.box, person.box) >= _IGNORED_IOU for label in labels
+            )
+        ],
     )

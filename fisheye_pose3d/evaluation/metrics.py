@@ -26,7 +26,11 @@ def mean(values: Iterable[Any], scale: float = 1) -> float | None:
 
 def detection_figures(matchings: list[Matching]) -> Figures:
     pairs = [pair for matching in matchings for pair in matching.pairs]
-    found, missed, false = len(pairs), sum(len(m.missed) for m in matchings), sum(len(m.false) for m in matchings)
+    found, missed, false = (
+        len(pairs),
+        sum(len(m.missed) for m in matchings),
+        sum(len(m.false) for m in matchings),
+    )
     return {
         "frames": len(matchings),
         "people": found + missed,
@@ -42,7 +46,10 @@ def detection_figures(matchings: list[Matching]) -> Figures:
 def pose_figures(matchings: list[Matching]) -> Figures:
     relative, roots, absolute, covered = [], [], [], []
     for label, person in (pair for matching in matchings for pair in matching.pairs):
-        if label.joints_cam_m is None or not np.isfinite(offset := person.root - mid_hip(label.joints_cam_m)).all():
+        if (
+            label.joints_cam_m is None
+            or not np.isfinite(offset := person.root - mid_hip(label.joints_cam_m)).all()
+        ):
             continue
         errors = (person.joints - label.joints_cam_m)[LIMBS]
         errors = errors[np.isfinite(errors).all(-1)]
@@ -60,11 +67,13 @@ def pose_figures(matchings: list[Matching]) -> Figures:
 
 
 def posture_accuracy(matchings: list[Matching]) -> float | None:
-    return mean(label.posture == person.posture for m in matchings for label, person in m.pairs if label.posture)
+    return mean(
+        label.posture == person.posture for m in matchings for label, person in m.pairs if label.posture
+    )
 
 
 def tracking_figures(matchings: list[Matching]) -> Figures:
-    """IDF1 (Ristani et al., 2016): F1 under the one pairing of true and found ids that suits the most frames."""
+    """IDF1 (Ristani et al., 2016): F1 under the best single pairing of true and found ids."""
     together: Counter[tuple[Any, int]] = Counter()
     ids, total = set(), 0
     for matching in matchings:
@@ -72,10 +81,22 @@ def tracking_figures(matchings: list[Matching]) -> Figures:
         people = [person for _, person in matching.pairs] + matching.false
         total += len(labels) + len(people)
         ids |= {person.id for person in people}
-        together.update((label.person_id, person.id) for label in labels for person in people if rotated_iou(label.box, person.box) >= MIN_IOU)
+        together.update(
+            (label.person_id, person.id)
+            for label in labels
+            for person in people
+            if rotated_iou(label.box, person.box) >= MIN_IOU
+        )
     true_ids = {label.person_id for m in matchings for label in [pair[0] for pair in m.pairs] + m.missed}
-    frames = np.array([[together[true, found] for found in ids] for true in true_ids]).reshape(len(true_ids), len(ids))
-    moving = [(label.velocity, person.velocity) for m in matchings for label, person in m.pairs if label.velocity is not None]
+    frames = np.array([[together[true, found] for found in ids] for true in true_ids]).reshape(
+        len(true_ids), len(ids)
+    )
+    moving = [
+        (label.velocity, person.velocity)
+        for m in matchings
+        for label, person in m.pairs
+        if label.velocity is not None
+    ]
     speeds = np.linalg.norm(np.reshape(moving, (-1, 2, 3)), axis=-1)
     return {
         "idf1": _ratio(2 * frames[linear_sum_assignment(frames, maximize=True)].sum(), total),

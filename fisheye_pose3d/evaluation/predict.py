@@ -36,7 +36,9 @@ def parse_given(text: str) -> set[str]:
     return given
 
 
-def predict(estimator: "PoseEstimator", images: list[LabelledImage], given: set[str], fps: float | None) -> Iterator[Outcome]:
+def predict(
+    estimator: "PoseEstimator", images: list[LabelledImage], given: set[str], fps: float | None
+) -> Iterator[Outcome]:
     """Images with stamps, or any with `fps`, go through one stream; the others are stills."""
     tracked = "boxes" not in given and (fps is not None or all(truth.stamp_s is not None for truth in images))
     first = _hints(images[0], given)
@@ -46,11 +48,17 @@ def predict(estimator: "PoseEstimator", images: list[LabelledImage], given: set[
         started = time.process_time()
         with reading(truth.path):
             if image.shape[:2] != (truth.height, truth.width):
-                raise InputError(f"it is {image.shape[1]}x{image.shape[0]}, but annotated as {truth.width}x{truth.height}")
+                raise InputError(
+                    f"it is {image.shape[1]}x{image.shape[0]}, but annotated as {truth.width}x{truth.height}"
+                )
             if tracked:
                 frame = stream.step(image, index / fps if fps else truth.stamp_s or 0.0, truth.camera_pose)
             else:
-                boxes = np.array([label.box for label in truth.labels if not label.ignore]) if "boxes" in given else None
+                boxes = (
+                    np.array([label.box for label in truth.labels if not label.ignore])
+                    if "boxes" in given
+                    else None
+                )
                 frame = estimator.estimate(image, hints.camera, hints.up, hints.height, boxes=boxes)
         yield Outcome(truth, frame, time.process_time() - started, tracked, "boxes" in given)
 
@@ -58,4 +66,8 @@ def predict(estimator: "PoseEstimator", images: list[LabelledImage], given: set[
 def _hints(truth: LabelledImage, given: set[str]) -> Hints:
     if "boxes" in given and truth.camera is None and truth.mount is None:
         return Hints(truth.assumed_camera(), truth.assumed_up())  # An ordinary photograph, as in COCO.
-    return Hints(truth.camera if "lens" in given else None, truth.up if "up" in given else None, truth.height_m if "height" in given else None)
+    return Hints(
+        truth.camera if "lens" in given else None,
+        truth.up if "up" in given else None,
+        truth.height_m if "height" in given else None,
+    )

@@ -14,7 +14,9 @@ _MAX_MEAN_ERROR_DEG = 0.1
 
 def ray_fan(low_deg: float, high_deg: float, rings: int = 76) -> Array:
     """Unit rays (rings, 36, 3), evenly spaced in off-axis angle and in bearing."""
-    theta, bearing = np.meshgrid(np.radians(np.linspace(low_deg, high_deg, rings)), np.radians(np.arange(0, 360, 10)), indexing="ij")
+    theta, bearing = np.meshgrid(
+        np.radians(np.linspace(low_deg, high_deg, rings)), np.radians(np.arange(0, 360, 10)), indexing="ij"
+    )
     return np.stack([np.sin(theta) * np.cos(bearing), np.sin(theta) * np.sin(bearing), np.cos(theta)], -1)
 
 
@@ -27,7 +29,9 @@ def from_radial_tangential(pinhole: Camera, coefficients: Array) -> Camera:
     """The fit of OpenCV's distortion model, with `pinhole`'s focal lengths, centre and size."""
     rays = ray_fan(0.25, 85, 340)
     matrix = np.array([[pinhole.fx, 0, pinhole.cx], [0, pinhole.fy, pinhole.cy], [0, 0, 1]])
-    pixels = cv2.projectPoints(rays.reshape(-1, 3), np.zeros(3), np.zeros(3), matrix, coefficients)[0].reshape(*rays.shape[:2], 2)
+    pixels = cv2.projectPoints(rays.reshape(-1, 3), np.zeros(3), np.zeros(3), matrix, coefficients)[
+        0
+    ].reshape(*rays.shape[:2], 2)
     radius = np.linalg.norm(pixels - (pinhole.cx, pinhole.cy), axis=-1)
     unfolded = np.logical_and.accumulate(np.diff(radius, axis=0, prepend=0) > 0)
     seen = unfolded & pinhole.contains(pixels)
@@ -38,11 +42,19 @@ def fit_camera(rays: Array, pixels: Array, guess: Camera) -> Camera:
     """The camera that best sends `rays` (n, 3) to `pixels` (n, 2); refused if it can't follow them."""
     if len(rays) < 50:
         raise InputError("the lens projects almost nothing into the picture")
-    fit = least_squares(lambda values: (lens.project(rays, values) - pixels).ravel(), guess.intrinsics, x_scale="jac", method="lm")
+    fit = least_squares(
+        lambda values: (lens.project(rays, values) - pixels).ravel(),
+        guess.intrinsics,
+        x_scale="jac",
+        method="lm",
+    )
     fx, fy, cx, cy = fit.x[:4].tolist()
     camera = Camera(fx, fy, cx, cy, fit.x[4:], guess.width, guess.height)
     errors = angles_deg(camera.unproject(pixels), rays)
     error = np.nan_to_num(errors, nan=1.0).mean()
     if error > _MAX_MEAN_ERROR_DEG:
-        raise InputError(f"no Kannala-Brandt lens fits it: the best is {error:.2f} degrees off on average, and {_MAX_MEAN_ERROR_DEG} is allowed")
+        raise InputError(
+            f"no Kannala-Brandt lens fits it: the best is {error:.2f} degrees off on average, "
+            f"and {_MAX_MEAN_ERROR_DEG} is allowed"
+        )
     return camera

@@ -52,9 +52,13 @@ class Region:
 
 def region_boxes(rotations: Array, extents: Array, camera: Camera) -> Array:
     """The rotated boxes (..., 5) of regions given as (..., 3, 3) and (..., 2)."""
-    outline = camera.project_clamped(from_plane(_CIRCLE * extents[..., None, :] / 2) @ rotations.swapaxes(-1, -2))
+    outline = camera.project_clamped(
+        from_plane(_CIRCLE * extents[..., None, :] / 2) @ rotations.swapaxes(-1, -2)
+    )
     across, down = outline[..., 0, :] - outline[..., 8, :], outline[..., 4, :] - outline[..., 12, :]
-    return enclosing_box(outline, np.degrees(np.arctan2(across[..., 1] - down[..., 0], across[..., 0] + down[..., 1])))
+    return enclosing_box(
+        outline, np.degrees(np.arctan2(across[..., 1] - down[..., 0], across[..., 0] + down[..., 1]))
+    )
 
 
 def enclosing_box(pixels: Array, angle_deg: Array) -> Array:
@@ -92,5 +96,7 @@ def overlaps(first: list[Region], second: list[Region]) -> Array:
     a = np.reshape([region.extent for region in first], (-1, 1, 2))
     b = np.reshape([region.extent for region in second], (1, -1, 2))
     apart = np.abs(to_plane(directions @ rotations))
-    shared = np.clip((a + b) / 2 - apart, 0, np.minimum(a, b)).prod(-1) * (rotations[..., 2] @ directions.T > 0)
+    shared = np.clip((a + b) / 2 - apart, 0, np.minimum(a, b)).prod(-1) * (
+        rotations[..., 2] @ directions.T > 0
+    )
     return np.asarray(shared / (a.prod(-1) + b.prod(-1) - shared))

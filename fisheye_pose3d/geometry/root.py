@@ -59,4 +59,6 @@ def root_covariance(root: Array, range_sigma_m: Array, lateral_sigma_m: Array) -
     """Covariances (..., 3, 3) that are long along the line of sight."""
     ray = unit(root)
     along = ray[..., None] * ray[..., None, :]
-    return np.asarray(along * range_sigma_m[..., None, None] ** 2 + np.eye(3) * lateral_sigma_m[..., None, None] ** 2)
+    return np.asarray(
+        along * range_sigma_m[..., None, None] ** 2 + np.eye(3) * lateral_sigma_m[..., None, None] ** 2
+    )

@@ -50,4 +50,4 @@ class Pyramid:
         while len(self._levels) <= where.level:
             last = self._levels[-1]
             self._levels.append(cv2.resize(last, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        return cv2.remap(self._levels[where.level], where.positions, None, cv2.INTER_LINEAR)  # type: ignore[call-overload,no-any-return]
+        return cv2.remap(self._levels[where.level], where.positions, None, cv2.INTER_LINEAR)

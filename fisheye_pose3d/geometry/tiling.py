@@ -56,5 +56,11 @@ def cover(camera: Camera, up: Array, focal_px: float, multiple_px: int) -> list[
         tiles.append(Tile(panorama, PANORAMA_LOWEST_RAD, np.pi / 2))
     if elevation.min() < PANORAMA_LOWEST_RAD:
         focal = np.full(2, focal_px * _NADIR_ZOOM)
-        tiles.append(Tile(View(look_at(-up, forward), focal, padded(2 * _NADIR_HALF_SIDE * focal)), -np.pi / 2, NADIR_HIGHEST_RAD))
+        tiles.append(
+            Tile(
+                View(look_at(-up, forward), focal, padded(2 * _NADIR_HALF_SIDE * focal)),
+                -np.pi / 2,
+                NADIR_HIGHEST_RAD,
+            )
+        )
     return tiles

@@ -22,10 +22,14 @@ def read_calibration(path: Path) -> Camera:
         distortion = _numbers(document["distortion_coefficients"])
         model = document.get("distortion_model") or document.get("camera_model")
         if model is None and len(distortion) == 4:
-            raise ValueError("distortion_model is missing, and four coefficients could be equidistant or plumb_bob")
+            raise ValueError(
+                "distortion_model is missing, and four coefficients could be equidistant or plumb_bob"
+            )
         size = int(document["image_width"]), int(document["image_height"])
         # ROS's own parser takes a file without a model for plumb_bob.
-        return camera_from_model(str(model or "plumb_bob"), _numbers(document["camera_matrix"]), distortion, *size)
+        return camera_from_model(
+            str(model or "plumb_bob"), _numbers(document["camera_matrix"]), distortion, *size
+        )
 
 
 def _numbers(matrix: Any) -> list[float]:
@@ -55,4 +59,6 @@ def write_calibration(camera: Camera, path: Path) -> None:
         "projection_matrix": matrix("p", 3),
     }
     with replacing(path) as scratch:
-        scratch.write_text(yaml.safe_dump(document, sort_keys=False, default_flow_style=None), encoding="utf-8")
+        scratch.write_text(
+            yaml.safe_dump(document, sort_keys=False, default_flow_style=None), encoding="utf-8"
+        )

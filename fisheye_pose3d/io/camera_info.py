@@ -15,8 +15,13 @@ _RADIAL_TANGENTIAL = ("plumb_bob", "rational_polynomial", "radtan", "pinhole")
 _OPENCV_TERMS = 14
 
 
-def camera_from_model(model: str, matrix: ArrayLike, distortion: ArrayLike, width: int, height: int) -> Camera:
-    k, d = np.array(matrix, dtype=float).ravel(), np.trim_zeros(np.array(distortion, dtype=float).ravel(), "b")
+def camera_from_model(
+    model: str, matrix: ArrayLike, distortion: ArrayLike, width: int, height: int
+) -> Camera:
+    k, d = (
+        np.array(matrix, dtype=float).ravel(),
+        np.trim_zeros(np.array(distortion, dtype=float).ravel(), "b"),
+    )
     if k.size != 9:
         raise InputError(f"the camera matrix has {k.size} numbers, not 9")
     if not np.isfinite(d).all():
@@ -25,7 +30,9 @@ def camera_from_model(model: str, matrix: ArrayLike, distortion: ArrayLike, widt
     undistorted = Camera(fx, fy, cx, cy, np.zeros(4), width, height)
     name = model.strip().lower().replace("-", "_")
     if name not in _KANNALA_BRANDT + _RADIAL_TANGENTIAL and (name or d.size):
-        raise InputError(f"distortion model {model!r} is none of equidistant, plumb_bob and rational_polynomial")
+        raise InputError(
+            f"distortion model {model!r} is none of equidistant, plumb_bob and rational_polynomial"
+        )
     terms = 4 if name in _KANNALA_BRANDT else _OPENCV_TERMS
     if d.size > terms:
         raise InputError(f"{model} has at most {terms} distortion coefficients, not {d.size}")

@@ -50,7 +50,9 @@ def room_view(frame: Frame, side_px: int) -> Array:
     _lines(canvas, seen(np.array([*lines, [(0, 0, 0), (0, 0, floor)]])), (90, 84, 80), 1)
     rim = np.array([(-1, -1, 1.5), (1, -1, 1.5), (1, 1, 1.5), (-1, 1, 1.5)]) * 0.12 @ level
     _lines(canvas, seen(np.array([[(0, 0, 0), rim[i], rim[i - 1]] for i in range(4)])), (230, 230, 230), 1)
-    for person, body in sorted(zip(frame.people, bodies, strict=True), key=lambda pair: -pair[1][0] @ towards):
+    for person, body in sorted(
+        zip(frame.people, bodies, strict=True), key=lambda pair: -pair[1][0] @ towards
+    ):
         _skeleton(canvas, person, seen(body), side_px / 500, f"{person.id} {person.posture}")
     return canvas
 
@@ -60,7 +62,9 @@ def side_by_side(image: Array, frame: Frame) -> Array:
     height, width = image.shape[:2]
     side = int(np.clip(height, *_PANEL_PX)) // 2 * 2
     size = (int(np.clip(width * side / height, 2, 4 * side)) // 2 * 2, side)
-    return np.hstack([cv2.resize(overlay(image, frame), size, interpolation=cv2.INTER_AREA), room_view(frame, side)])
+    return np.hstack(
+        [cv2.resize(overlay(image, frame), size, interpolation=cv2.INTER_AREA), room_view(frame, side)]
+    )
 
 
 def _skeleton(canvas: Array, person: Person, pixels: Array, weight: float, label: str) -> None:
@@ -69,9 +73,13 @@ def _skeleton(canvas: Array, person: Person, pixels: Array, weight: float, label
     sure = person.confidence[BONES].min(1) >= SEEN_CONFIDENCE
     _lines(canvas, pixels[BONES[~sure]], colour, 1)
     _lines(canvas, pixels[BONES[sure]], colour, max(2, round(1.3 * weight)))
-    x, y = np.clip(pixels.min(0) - (0, 8 * weight), (0, 12 * weight), canvas.shape[1::-1]).astype(int).tolist()
+    x, y = (
+        np.clip(pixels.min(0) - (0, 8 * weight), (0, 12 * weight), canvas.shape[1::-1]).astype(int).tolist()
+    )
     for shift, ink in ((1, (0, 0, 0)), (0, colour)):
-        cv2.putText(canvas, label, (x + shift, y + shift), cv2.FONT_HERSHEY_SIMPLEX, 0.4 * weight, ink, 1, cv2.LINE_AA)
+        cv2.putText(
+            canvas, label, (x + shift, y + shift), cv2.FONT_HERSHEY_SIMPLEX, 0.4 * weight, ink, 1, cv2.LINE_AA
+        )
 
 
 def _lines(canvas: Array, lines: Array, colour: tuple[float, ...], thickness: int) -> None:

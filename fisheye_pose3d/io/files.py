@@ -7,6 +7,8 @@ from pathlib import Path
 
 from fisheye_pose3d.errors import InputError
 
+_MALFORMED = (ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -23,13 +25,14 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def reading(what: object, *also: type[Exception]) -> Iterator[None]:
     """Turn the errors of parsing `what`, and those in `also`, into one line that names it."""
+    malformed = (*_MALFORMED, *also)
     try:
         yield
     except OSError as error:
         raise InputError(f"{what}: {error.strerror or error}") from error
     except KeyError as error:
         raise InputError(f"{what}: {error} is missing") from error
-    except (ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError, *also) as error:
+    except malformed as error:
         raise InputError(f"{what}: {' '.join(str(error).split())}") from error
 
 

@@ -26,7 +26,13 @@ _COLOURS: dict[str, tuple[int, int | None]] = {
 # For each encoding: bytes a channel, channels, and OpenCV's conversion.
 _PACKED: dict[str, tuple[int, int, int | None]] = (
     {f"{name}{8 * size}": (size, *layout) for name, layout in _COLOURS.items() for size in (1, 2)}
-    | {"8uc1": (1, 1, None), "8uc3": (1, 3, None), "8uc4": (1, 4, None), "16uc3": (2, 3, None), "16uc4": (2, 4, None)}
+    | {
+        "8uc1": (1, 1, None),
+        "8uc3": (1, 3, None),
+        "8uc4": (1, 4, None),
+        "16uc3": (2, 3, None),
+        "16uc4": (2, 4, None),
+    }
     | dict.fromkeys(("yuv422", "uyvy"), (1, 2, cv2.COLOR_YUV2BGR_UYVY))
     | dict.fromkeys(("yuv422_yuy2", "yuyv"), (1, 2, cv2.COLOR_YUV2BGR_YUY2))
 )
@@ -51,11 +57,15 @@ def decode_message(message: Any) -> Array:
     if encoding == "nv24":
         luma = _rows(data, height, width, step, 3 * height)
         chroma = _rows(data[height * step :], height, 2 * width, 2 * step, height).reshape(height, width, 2)
-        return cv2.transform(np.dstack([luma, chroma]), np.column_stack([_YUV_TO_BGR, -_YUV_TO_BGR @ (16, 128, 128)]))
+        return cv2.transform(
+            np.dstack([luma, chroma]), np.column_stack([_YUV_TO_BGR, -_YUV_TO_BGR @ (16, 128, 128)])
+        )
     if encoding in _HALF_CHROMA:
         if width % 2 or height % 2:
             raise InputError(f"{encoding} needs an even width and height, not {width}x{height}")
-        return cv2.cvtColor(_rows(data, height * 3 // 2, width, step, height * 3 // 2), _HALF_CHROMA[encoding])
+        return cv2.cvtColor(
+            _rows(data, height * 3 // 2, width, step, height * 3 // 2), _HALF_CHROMA[encoding]
+        )
     size, channels, conversion = _PACKED[encoding]
     if channels == 2 and width % 2:
         raise InputError(f"{encoding} needs an even width, not {width}")
@@ -79,7 +89,7 @@ def _decode_compressed(description: str, data: Array) -> Array:
     source = description.partition(";")[0].strip()
     if "compresseddepth" in description or source in _DEPTH:
         raise InputError("this is a depth image; a colour or mono image is needed")
-    image = decode_image(data)
+    image = decode_image(data.tobytes())
     if source.startswith("bayer_") and source[6:10] in _BAYER and "compressed bgr" not in description:
         return cv2.cvtColor(image[..., 0], _BAYER[source[6:10]])
     return cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if "compressed rgb" in description else image

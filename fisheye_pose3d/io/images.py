@@ -44,11 +44,11 @@ def as_bgr(image: Array) -> Array:
     if image.dtype == np.uint16:
         # Sensors put 10, 12 or 14 bits in 16, at either end; the brightest pixel says how many.
         bits = max(8, int(image.max()).bit_length())
-        image = (image >> (bits + bits % 2 - 8)).astype(np.uint8)
+        image = np.right_shift(image, bits + bits % 2 - 8).astype(np.uint8)
     return image
 
 
-def decode_image(data: bytes | Array) -> Array:
+def decode_image(data: bytes) -> Array:
     """A JPEG, PNG or the like. Its size is checked before any pixel is decoded."""
     try:
         with warnings.catch_warnings():
@@ -82,5 +82,9 @@ def write_image(path: Path, image: Array, quality: int = 92) -> None:
 def list_images(folder: Path) -> list[Path]:
     """In natural order, so that frame2 comes before frame10. Hidden files are passed over."""
     with reading(folder):
-        paths = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "."]
-    return sorted(paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name), path.name))
+        paths = [
+            path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "."
+        ]
+    return sorted(
+        paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name), path.name)
+    )

@@ -16,7 +16,15 @@ from fisheye_pose3d.io.sources import ImageFiles, SourceFrame, Video
 from fisheye_pose3d.results import Frame
 
 FORMAT_VERSION = 1
-_ARRAYS = {"box": 2, "root": 4, "root_covariance": 6, "velocity": 4, "joints": 4, "pixels": 2, "confidence": 3}
+_ARRAYS = {
+    "box": 2,
+    "root": 4,
+    "root_covariance": 6,
+    "velocity": 4,
+    "joints": 4,
+    "pixels": 2,
+    "confidence": 3,
+}
 
 
 def frame_record(frame: Frame) -> dict[str, Any]:
@@ -32,21 +40,31 @@ def frame_record(frame: Frame) -> dict[str, Any]:
 class ResultsWriter:
     """`results.jsonl`, and `overlay.mp4` or `overlays/`. Closed at any point, both are valid."""
 
-    def __init__(self, folder: Path, source: ImageFiles | Video, other_inputs: list[Path], *, draw: bool) -> None:
+    def __init__(
+        self, folder: Path, source: ImageFiles | Video, other_inputs: list[Path], *, draw: bool
+    ) -> None:
         self._source, self._draw = source, draw
         self._lines_path, self._video_path = folder / "results.jsonl", folder / "overlay.mp4"
         stems = Counter(path.stem for path in source.paths)
         self._pictures = {
-            path: folder / "overlays" / f"{path.stem if stems[path.stem] == 1 else path.name}.jpg" for path in source.paths
+            path: folder / "overlays" / f"{path.stem if stems[path.stem] == 1 else path.name}.jpg"
+            for path in source.paths
         }
-        refuse_overwriting([self._lines_path, self._video_path, *self._pictures.values()], source.paths + other_inputs)
+        refuse_overwriting(
+            [self._lines_path, self._video_path, *self._pictures.values()], source.paths + other_inputs
+        )
         self._video: cv2.VideoWriter | None = None
         self._started = False
 
     def write(self, source: SourceFrame, frame: Frame) -> None:
         if not self._started:
             self._lines_path.parent.mkdir(parents=True, exist_ok=True)
-        record = {"format_version": FORMAT_VERSION, "source": source.path.name, "index": source.index, "stamp_s": source.stamp_s}
+        record = {
+            "format_version": FORMAT_VERSION,
+            "source": source.path.name,
+            "index": source.index,
+            "stamp_s": source.stamp_s,
+        }
         with self._lines_path.open("a" if self._started else "w", encoding="utf-8") as lines:
             print(json.dumps(record | frame_record(frame)), file=lines)
         self._started = True
@@ -58,7 +76,9 @@ class ResultsWriter:
             return
         if self._video is None:
             codec = cv2.VideoWriter.fourcc(*"mp4v")
-            self._video = cv2.VideoWriter(str(self._video_path), codec, round(self._source.fps, 2), picture.shape[1::-1])
+            self._video = cv2.VideoWriter(
+                str(self._video_path), codec, round(self._source.fps, 2), picture.shape[1::-1]
+            )
             if not self._video.isOpened():
                 raise InputError(f"{self._video_path}: it can't be written")
         self._video.write(picture)

@@ -47,7 +47,10 @@ class Video:
         self._capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
         if not self._capture.isOpened():
             raise InputError(f"{path}: it is not an image or a video, or it is truncated")
-        check_size(int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+        check_size(
+            int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)),
+            int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)),
+        )
         self.paths, self._given_fps = [path], fps
         self.fps: float = fps or self._capture.get(cv2.CAP_PROP_FPS)
         self.count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))
@@ -61,9 +64,13 @@ class Video:
             yield SourceFrame(self.paths[0], index, read[1], stamp_s)
             index += 1
         # With a variable frame rate, fewer frames than counted can still reach the end.
-        reached = max(index, stamp_s * self._capture.get(cv2.CAP_PROP_FPS) + 1) if not self._given_fps else index
+        reached = (
+            max(index, stamp_s * self._capture.get(cv2.CAP_PROP_FPS) + 1) if not self._given_fps else index
+        )
         if index == 0 or reached < self.count * (1 - _COUNT_TOLERANCE) - 1:
-            self.problems.append(f"{self.paths[0]}: the video breaks off after {index} of {self.count} frames")
+            self.problems.append(
+                f"{self.paths[0]}: the video breaks off after {index} of {self.count} frames"
+            )
 
 
 def open_source(path: Path, fps: float | None) -> ImageFiles | Video:

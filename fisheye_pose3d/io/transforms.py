@@ -41,7 +41,9 @@ class _Link:
         if self.stamps_s[index : index + 1] != [stamp_s]:
             self.stamps_s.insert(index, stamp_s)
             self.poses.insert(index, pose)
-        old = max(bisect_left(self.stamps_s, self.stamps_s[-1] - _HISTORY_S), len(self.stamps_s) - _MAX_SAMPLES)
+        old = max(
+            bisect_left(self.stamps_s, self.stamps_s[-1] - _HISTORY_S), len(self.stamps_s) - _MAX_SAMPLES
+        )
         del self.stamps_s[:old], self.poses[:old]
 
     def at(self, stamp_s: float) -> Array | None:
@@ -54,7 +56,11 @@ class _Link:
         else:
             after = min(max(bisect_left(stamps, stamp_s), 1), len(stamps) - 1)
             # Continuing from two close samples would magnify their noise.
-            before = max(min(after - 1, bisect_left(stamps, 2 * stamps[after] - stamp_s) - 1), 0) if stamp_s > stamps[after] else after - 1
+            before = (
+                max(min(after - 1, bisect_left(stamps, 2 * stamps[after] - stamp_s) - 1), 0)
+                if stamp_s > stamps[after]
+                else after - 1
+            )
             start, end = np.array([self.poses[before], self.poses[after]])
             share = (stamp_s - stamps[before]) / (stamps[after] - stamps[before])
             first, second = Rotation.from_quat(start[3:]), Rotation.from_quat(end[3:])
@@ -76,7 +82,11 @@ class TransformBuffer:
         """Transforms that are not finite, or not rotations, are passed over."""
         for message in transforms:
             parent, child = message.header.frame_id.lstrip("/"), message.child_frame_id.lstrip("/")
-            t, q, stamp_s = message.transform.translation, message.transform.rotation, seconds(message.header.stamp)
+            t, q, stamp_s = (
+                message.transform.translation,
+                message.transform.rotation,
+                seconds(message.header.stamp),
+            )
             pose = (t.x, t.y, t.z, q.x, q.y, q.z, q.w)
             if parent == child or not (abs(math.hypot(*pose[3:]) - 1) < 0.1 and math.isfinite(sum(pose))):
                 continue
@@ -89,7 +99,9 @@ class TransformBuffer:
                 link.add(stamp_s, pose)
                 self._links[child] = link
                 if len(self._links) > _MAX_FRAMES:
-                    del self._links[next((name for name, old in self._links.items() if not old.static), child)]
+                    del self._links[
+                        next((name for name, old in self._links.items() if not old.static), child)
+                    ]
 
     def lookup(self, target: str, source: str, stamp_s: float) -> Array:
         """The 4x4 transform from `source` to `target` at that time; a stamp of 0 means the latest."""
@@ -104,7 +116,9 @@ class TransformBuffer:
                     link = self._links[frame]
                     if (step := link.at(stamp_s)) is None:
                         known = f"{link.stamps_s[0]:.2f} to {link.stamps_s[-1]:.2f}"
-                        raise TransformError(f"{link.parent!r} to {frame!r} is known from {known} s, not at {stamp_s:.2f} s")
+                        raise TransformError(
+                            f"{link.parent!r} to {frame!r} is known from {known} s, not at {stamp_s:.2f} s"
+                        )
                     to_common[side] = step @ to_common[side]
         return np.linalg.inv(to_common[0]) @ to_common[1]
 

@@ -55,15 +55,26 @@ class RootHead(Network):
         crop = SUMMARY_FEATURES
         self.excite = nn.Sequential(nn.Linear(crop, 16), nn.ReLU(), nn.Linear(16, crop), nn.Sigmoid())
         self.crop = nn.Sequential(nn.LayerNorm(crop), nn.Dropout(0.5), nn.Linear(crop, 8))
-        self.scene = nn.Sequential(nn.LayerNorm(SCENE_FEATURES), nn.Dropout(0.8), nn.Linear(SCENE_FEATURES, 2))
-        self.fuse = nn.Sequential(nn.Linear(5 * JOINTS + 14, 48), nn.GELU(), nn.Dropout(0.2), nn.Linear(48, 3))
+        self.scene = nn.Sequential(
+            nn.LayerNorm(SCENE_FEATURES), nn.Dropout(0.8), nn.Linear(SCENE_FEATURES, 2)
+        )
+        self.fuse = nn.Sequential(
+            nn.Linear(5 * JOINTS + 14, 48), nn.GELU(), nn.Dropout(0.2), nn.Linear(48, 3)
+        )
 
     def example_inputs(self) -> tuple[Tensor, ...]:
         shapes = (SCENE_FEATURES,), (SUMMARY_FEATURES,), (JOINTS, 3), (3,), (JOINTS, 3), (JOINTS,), (3,)
         return tuple(torch.rand(2, *shape) for shape in shapes)
 
     def forward(
-        self, scene: Tensor, crop: Tensor, pose_m: Tensor, root_m: Tensor, rays: Tensor, confidence: Tensor, up: Tensor
+        self,
+        scene: Tensor,
+        crop: Tensor,
+        pose_m: Tensor,
+        root_m: Tensor,
+        rays: Tensor,
+        confidence: Tensor,
+        up: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """A scale about the camera; the range's relative error; the sideways error in metres.
 
@@ -75,4 +86,8 @@ class RootHead(Network):
         geometry = [pose_m.flatten(1) * 2, confidence * 2 - 1, (miss_m * 30).tanh(), up, range_m.log() - 1]
         looks = [self.crop(crop * self.excite(crop)).tanh(), self.scene(scene).tanh()]
         out = self.fuse(torch.cat(geometry + looks, 1)).float()
-        return (0.3 * (out[:, 0] / 4).tanh()).exp(), 0.09 * (out[:, 1] / 2).exp(), 0.04 * (out[:, 2] / 2).exp()
+        return (
+            (0.3 * (out[:, 0] / 4).tanh()).exp(),
+            0.09 * (out[:, 1] / 2).exp(),
+            0.04 * (out[:, 2] / 2).exp(),
+        )

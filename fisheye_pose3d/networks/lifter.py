@@ -32,7 +32,15 @@ class Lifter(Network):
         spread = (((plane - centre) ** 2 * weights).sum((1, 2), keepdim=True) + 1e-8).sqrt()
         believed = ((confidence - 0.05) * 4).clamp(0, 1)
         shape = ((plane - centre) / spread).clamp(-5, 5) * believed[..., None]
-        parts = [shape, confidence * 2 - 1, depth_m * believed * 3, up_view * 2, centre, spread * 3, spread.log() / 2 + 1]
+        parts = [
+            shape,
+            confidence * 2 - 1,
+            depth_m * believed * 3,
+            up_view * 2,
+            centre,
+            spread * 3,
+            spread.log() / 2 + 1,
+        ]
         hidden = self.blocks(self.embed(torch.cat([part.flatten(1) for part in parts], 1)))
         pose = self.out(hidden).float().reshape(-1, JOINTS, 3) * 0.2
         return (pose - mid_hip(pose)[:, None],)

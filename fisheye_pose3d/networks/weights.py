@@ -53,7 +53,7 @@ def save_network(network: Network, ranges: InputRanges, path: Path) -> None:
 def network_name(path: Path) -> str | None:
     """The network that a weights file is for."""
     with reading(path, SafetensorError), safe_open(path, "pt") as file:
-        return (file.metadata() or {}).get("network")  # type: ignore[no-any-return]
+        return (file.metadata() or {}).get("network")
 
 
 def load_network(kind: type[N], path: Path) -> tuple[N, InputRanges]:

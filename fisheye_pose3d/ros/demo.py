@@ -39,7 +39,9 @@ def demo(output: Path) -> None:
         process.wait()
     for person in frame.people:
         print(f"person {person.id}: {person.posture}, root at {np.round(person.root, 2).tolist()} m")
-    print(f"learned lens: f = {frame.camera.fx:.0f} px, centre ({frame.camera.cx:.0f}, {frame.camera.cy:.0f})")
+    print(
+        f"learned lens: f = {frame.camera.fx:.0f} px, centre ({frame.camera.cx:.0f}, {frame.camera.cy:.0f})"
+    )
     write_image(output, side_by_side(image, frame))
     print(f"saved {output.resolve()}")
 
@@ -54,8 +56,12 @@ def _exchange(message: Image, process: "subprocess.Popen[bytes]") -> Frame:
         if values["up"] != "unknown":
             latest["mount"] = values
 
-    node.create_subscription(SkeletonArray, "/fisheye_pose3d/skeletons", lambda got: latest.update(people=got), 1)
-    node.create_subscription(CameraInfo, "/fisheye_pose3d/camera_info", lambda got: latest.update(lens=got), 1)
+    node.create_subscription(
+        SkeletonArray, "/fisheye_pose3d/skeletons", lambda got: latest.update(people=got), 1
+    )
+    node.create_subscription(
+        CameraInfo, "/fisheye_pose3d/camera_info", lambda got: latest.update(lens=got), 1
+    )
     node.create_subscription(DiagnosticArray, "/diagnostics", hear, 1)
     publisher = node.create_publisher(Image, "/image", 1)
 
@@ -74,7 +80,12 @@ def _exchange(message: Image, process: "subprocess.Popen[bytes]") -> Frame:
     camera, mount = camera_from_info(latest["lens"]), latest["mount"]
     assert camera is not None
     height = None if mount["height (m)"] == "unknown" else float(mount["height (m)"])
-    return Frame([_person(skeleton) for skeleton in latest["people"].skeletons], camera, np.array(json.loads(mount["up"])), height)
+    return Frame(
+        [_person(skeleton) for skeleton in latest["people"].skeletons],
+        camera,
+        np.array(json.loads(mount["up"])),
+        height,
+    )
 
 
 def _person(skeleton: Any) -> Person:

@@ -53,13 +53,20 @@ class Health:
             now_s = time.monotonic()
             recent, span_s = self._totals - self._reported, max(now_s - self._reported_s, 1e-3)
             self._reported, self._reported_s = self._totals.copy(), now_s
-            problems = sorted((problem for problem in self._problems.values() if now_s - problem[2] < _HOLD_S), reverse=True)
+            problems = sorted(
+                (problem for problem in self._problems.values() if now_s - problem[2] < _HOLD_S), reverse=True
+            )
             latencies_ms = 1000 * np.array(self._latencies_s or [0])
-            totals = {f"frames {event}": str(self._totals[event]) for event in ("received", "processed", "dropped", "rejected", "failed")}
+            totals = {
+                f"frames {event}": str(self._totals[event])
+                for event in ("received", "processed", "dropped", "rejected", "failed")
+            }
         values = {
             "input rate (Hz)": f"{recent['received'] / span_s:.1f}",
             "output rate (Hz)": f"{recent['processed'] / span_s:.1f}",
             "median latency (ms)": f"{np.median(latencies_ms):.0f}",
             "max latency (ms)": f"{latencies_ms.max():.0f}",
         }
-        return Report(problems[0][0] if problems else OK, "; ".join(problem[1] for problem in problems), values | totals)
+        return Report(
+            problems[0][0] if problems else OK, "; ".join(problem[1] for problem in problems), values | totals
+        )

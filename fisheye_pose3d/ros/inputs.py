@@ -24,14 +24,18 @@ _COMPRESSED = "/compressed"
 class ImageInput:
     """Hands on serialised images, so that a frame that gets dropped is never unpacked."""
 
-    def __init__(self, node: Node, on_image: Callable[[bytes], None], *, compressed: bool, reliability: str) -> None:
+    def __init__(
+        self, node: Node, on_image: Callable[[bytes], None], *, compressed: bool, reliability: str
+    ) -> None:
         self._node = node
         named = node.resolve_topic_name("image")
         self.base_topic = named.removesuffix(_COMPRESSED)
         self._compressed = compressed or named != self.base_topic
         self._kind = CompressedImage if self._compressed else Image
         topic = self.base_topic + _COMPRESSED * self._compressed
-        self.subscription = MatchedSubscription(node, self._kind, topic, on_image, reliability=reliability, raw=True)
+        self.subscription = MatchedSubscription(
+            node, self._kind, topic, on_image, reliability=reliability, raw=True
+        )
 
     def unpack(self, serialised: bytes) -> Any:
         if len(serialised) > MAX_BYTES:
@@ -44,14 +48,18 @@ class ImageInput:
         others = sorted(
             name
             for name, types in self._node.get_topic_names_and_types()
-            if _IMAGE_TYPES & set(types) and name != topic and self._node.count_publishers(name)
+            if _IMAGE_TYPES & set(types)
+            and name != topic
+            and self._node.count_publishers(name)
             and not name.startswith((f"{self._node.get_fully_qualified_name()}/", "/humans/"))
         )
         cause = "its publisher sends nothing" if self._node.count_publishers(topic) else "nobody publishes it"
         advice = ""
         if (self.base_topic if self._compressed else topic + _COMPRESSED) in others:
             advice = f"; try compressed:={str(not self._compressed).lower()}"
-        return f"no images on {topic}: {cause}. Other image topics: {', '.join(others[:20]) or 'none'}{advice}"
+        return (
+            f"no images on {topic}: {cause}. Other image topics: {', '.join(others[:20]) or 'none'}{advice}"
+        )
 
 
 class LensInput:
@@ -68,7 +76,16 @@ class LensInput:
 
     def _receive(self, info: CameraInfo) -> None:
         # Drivers repeat it with every image, and fitting another lens model takes a moment.
-        content = (info.distortion_model, bytes(info.k), bytes(info.d), info.width, info.height, info.binning_x, info.binning_y, info.roi)
+        content = (
+            info.distortion_model,
+            bytes(info.k),
+            bytes(info.d),
+            info.width,
+            info.height,
+            info.binning_x,
+            info.binning_y,
+            info.roi,
+        )
         if content == self._last:
             return
         self._last = content
@@ -88,12 +105,19 @@ class PoseInput:
         self._moving: Any = None
         if self._messages:
             latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            node.create_subscription(self._messages.TFMessage, "/tf_static", lambda tf: self._buffer.add(tf.transforms, static=True), latched)
+            node.create_subscription(
+                self._messages.TFMessage,
+                "/tf_static",
+                lambda tf: self._buffer.add(tf.transforms, static=True),
+                latched,
+            )
 
     def refresh(self) -> None:
         if self._messages and self._moving is None:
             qos = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
-            self._moving = self._node.create_subscription(self._messages.TFMessage, "/tf", lambda tf: self._buffer.add(tf.transforms, static=False), qos)
+            self._moving = self._node.create_subscription(
+                self._messages.TFMessage, "/tf", lambda tf: self._buffer.add(tf.transforms, static=False), qos
+            )
 
     def close(self) -> None:
         if self._moving is not None:

@@ -4,7 +4,16 @@ import array
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, Pose, PoseArray, PoseWithCovariance, Quaternion, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import (
+    Point,
+    Pose,
+    PoseArray,
+    PoseWithCovariance,
+    Quaternion,
+    Transform,
+    TransformStamped,
+    Vector3,
+)
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
@@ -39,7 +48,11 @@ def pose(position: Array, rotation: Array) -> Pose:
 
 
 def transform(header: Header, child: str, position: Array, rotation: Array) -> TransformStamped:
-    return TransformStamped(header=header, child_frame_id=child, transform=Transform(translation=vector(position), rotation=quaternion(rotation)))
+    return TransformStamped(
+        header=header,
+        child_frame_id=child,
+        transform=Transform(translation=vector(position), rotation=quaternion(rotation)),
+    )
 
 
 def root_pose(person: Person) -> PoseWithCovariance:

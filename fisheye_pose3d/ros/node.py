@@ -24,6 +24,7 @@ from fisheye_pose3d.ros.health import ERROR, WARN, Health
 from fisheye_pose3d.ros.inputs import ImageInput, LensInput, PoseInput
 from fisheye_pose3d.ros.optional import OptionalMessages
 from fisheye_pose3d.ros.outputs import Outputs
+from fisheye_pose3d.ros.subscription import MatchedSubscription
 from fisheye_pose3d.ros.throttle import Throttle
 from fisheye_pose3d.ros.worker import NewestWorker
 
@@ -36,17 +37,29 @@ class PoseNode(Node):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__("fisheye_pose3d", **options)
         self._config = config = Configuration(self)
-        self._file_camera = Camera.load(Path(config["calibration"]).expanduser()) if config["calibration"] else None
+        self._file_camera = (
+            Camera.load(Path(config["calibration"]).expanduser()) if config["calibration"] else None
+        )
         self.get_logger().info("loading the networks; the first start on a machine takes about half a minute")
-        self._estimator = PoseEstimator(config["preset"], config["weights"] or None, config["device"], threads=config["threads"])
-        self._stream = self._estimator.stream(up=config["up"] if any(config["up"]) else None, height=config["height"] or None)
+        self._estimator = PoseEstimator(
+            config["preset"], config["weights"] or None, config["device"], threads=config["threads"]
+        )
+        self._stream = self._estimator.stream(
+            up=config["up"] if any(config["up"]) else None, height=config["height"] or None
+        )
 
         optional = OptionalMessages(self.get_logger())
         self._outputs = Outputs(self, optional, level_frame=config["level_frame"], rep155=config["rep155"])
-        self._images = ImageInput(self, self._receive, compressed=config["compressed"], reliability=config["reliability"])
+        self._images = ImageInput(
+            self, self._receive, compressed=config["compressed"], reliability=config["reliability"]
+        )
         self._lens = LensInput(self, self._images.base_topic)
         self._poses = PoseInput(self, config["fixed_frame"], optional) if config["fixed_frame"] else None
-        self._inputs = [self._lens.subscription, *([self._poses] if self._poses else []), self._images.subscription]
+        self._inputs: list[MatchedSubscription | PoseInput] = [
+            self._lens.subscription,
+            *([self._poses] if self._poses else []),
+            self._images.subscription,
+        ]
 
         self._health, self._throttle, self._worker = Health(), Throttle(), NewestWorker()
         self._paused = self._stalled = False
@@ -58,7 +71,10 @@ class PoseNode(Node):  # type: ignore[misc]
         self.create_timer(_WATCH_S, self._watch, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.create_timer(1.0, self._diagnose, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._watch()
-        self.get_logger().info(f"ready: preset {self._estimator.preset} on {self._estimator.device}, listening to {self._images.subscription.topic}")
+        self.get_logger().info(
+            f"ready: preset {self._estimator.preset} on {self._estimator.device}, "
+            f"listening to {self._images.subscription.topic}"
+        )
 
     def destroy_node(self) -> None:
         self._worker.stop()
@@ -70,7 +86,9 @@ class PoseNode(Node):  # type: ignore[misc]
         self._health.solved("input")
         if isinstance(self._worker.offer(partial(self._attempt, serialised, self._heard_s)), partial):
             self._health.count("dropped")
-            self._health.problem("dropped", WARN, "frames are dropped: they come faster than they can be processed")
+            self._health.problem(
+                "dropped", WARN, "frames are dropped: they come faster than they can be processed"
+            )
 
     def _attempt(self, serialised: bytes, received_s: float) -> None:
         """Whatever goes wrong with one frame, even a GPU out of memory, the next is processed."""
@@ -82,17 +100,25 @@ class PoseNode(Node):  # type: ignore[misc]
             self._complain("rejected", WARN, f"a frame was dropped: {error}")
         except Exception as error:
             self._health.count("failed")
-            self._complain("failed", ERROR, f"inference failed: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
+            self._complain(
+                "failed",
+                ERROR,
+                f"inference failed: {type(error).__name__}: {' '.join(str(error).split())[:300]}",
+            )
 
     def _process(self, message: Any) -> None:
         image = decode_message(message)
-        header = Header(stamp=message.header.stamp, frame_id=message.header.frame_id or self._config["default_frame_id"])
+        header = Header(
+            stamp=message.header.stamp, frame_id=message.header.frame_id or self._config["default_frame_id"]
+        )
         self._stream.thresholds = self._config.thresholds
         self._stream.use_camera(self._file_camera or self._lens.camera)
         self._frame = frame = self._stream.step(image, seconds(header.stamp), self._camera_pose(header))
         self._outputs.publish(header, frame, image)
         if frame.left_out:
-            self._health.problem("crowd", WARN, f"{frame.left_out} people past max_people are left out; the nearest are kept")
+            self._health.problem(
+                "crowd", WARN, f"{frame.left_out} people past max_people are left out; the nearest are kept"
+            )
 
     def _camera_pose(self, header: Header) -> Array | None:
         try:
@@ -147,8 +173,12 @@ class PoseNode(Node):  # type: ignore[misc]
         status = DiagnosticStatus(
             level=bytes([report.level]),
             name=f"{self.get_fully_qualified_name().lstrip('/')}: pose estimation",
-            message="paused" if self._paused else report.message or ("running" if frame else "waiting for images"),
+            message="paused"
+            if self._paused
+            else report.message or ("running" if frame else "waiting for images"),
             hardware_id=self._images.subscription.topic,
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
-        self._diagnostics.publish(DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status]))
+        self._diagnostics.publish(
+            DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status])
+        )

@@ -26,7 +26,9 @@ class OptionalMessages:
             return import_module(f"{package}.msg")
         except ImportError:
             own = package == "fisheye_pose3d_msgs"
-            install = f"sudo apt install ros-{os.environ.get('ROS_DISTRO', 'jazzy')}-{package.replace('_', '-')}"
+            install = (
+                f"sudo apt install ros-{os.environ.get('ROS_DISTRO', 'jazzy')}-{package.replace('_', '-')}"
+            )
             text = f"{_LOSSES[package]}: {package} is not installed. To get it: {_BUILD if own else install}"
             if own:
                 self._log.warning(text)

@@ -31,15 +31,21 @@ class Outputs:
             return node.create_publisher(kind, f"~/{name}", _DEPTH), build
 
         self._per_frame = [
-            output(CameraInfo, "camera_info", lambda header, frame: messages.camera_info(header, frame.camera)),
+            output(
+                CameraInfo, "camera_info", lambda header, frame: messages.camera_info(header, frame.camera)
+            ),
             output(PoseArray, "poses", messages.pose_array),
             output(MarkerArray, "markers", marker_array),
         ]
         if msgs := optional.load("fisheye_pose3d_msgs"):
-            self._per_frame.insert(0, output(msgs.SkeletonArray, "skeletons", partial(messages.skeleton_array, msgs)))
+            self._per_frame.insert(
+                0, output(msgs.SkeletonArray, "skeletons", partial(messages.skeleton_array, msgs))
+            )
         self._lists: list[_Output] = []
         if msgs := optional.load("vision_msgs"):
-            self._lists.append(output(msgs.Detection3DArray, "detections", partial(messages.detection_array, msgs)))
+            self._lists.append(
+                output(msgs.Detection3DArray, "detections", partial(messages.detection_array, msgs))
+            )
         if msgs := optional.load("people_msgs"):
             self._lists.append(output(msgs.People, "people", partial(messages.people_list, msgs)))
         self._overlay = node.create_publisher(Image, "~/overlay", 1)
@@ -85,4 +91,8 @@ class LevelFrame:
         if state != self._sent and header.frame_id != self._name:
             self._sent = state
             floor = -frame.up * (frame.height or 0)
-            self._publisher.publish(self._kind(transforms=[messages.transform(header, self._name, floor, level_rotation(frame.up))]))
+            self._publisher.publish(
+                self._kind(
+                    transforms=[messages.transform(header, self._name, floor, level_rotation(frame.up))]
+                )
+            )

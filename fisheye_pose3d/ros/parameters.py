@@ -31,15 +31,21 @@ class Parameter:
 
     def checked(self, value: Any) -> Any:
         """`value` as this parameter's type, taking 3 for 3.0 and the reverse, or an `InputError`."""
-        kind = type(self.default)
+        kind: Any = type(self.default)
         if kind is list:
             return self._vector(value)
-        if kind in (int, float) and type(value) in (int, float) and (kind is float or float(value).is_integer()):
+        if (
+            kind in (int, float)
+            and type(value) in (int, float)
+            and (kind is float or float(value).is_integer())
+        ):
             value = kind(value)
         if type(value) is not kind:
             wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
             raise InputError(f"parameter {self.name} must be {wanted}, not {value!r}")
-        if (self.limits and not self.limits[0] <= value <= self.limits[1]) or (self.choices and value not in self.choices):
+        if (self.limits and not self.limits[0] <= value <= self.limits[1]) or (
+            self.choices and value not in self.choices
+        ):
             raise InputError(f"parameter {self.name} must be {self.constraint}, not {value!r}")
         return value
 
@@ -51,7 +57,12 @@ class Parameter:
 
     def _vector(self, value: Any) -> list[float]:
         try:
-            numbers = [float(part) for part in (value.strip("[]() ").replace(",", " ").split() if isinstance(value, str) else value)]
+            numbers = [
+                float(part)
+                for part in (
+                    value.strip("[]() ").replace(",", " ").split() if isinstance(value, str) else value
+                )
+            ]
         except (TypeError, ValueError):
             numbers = []
         if len(numbers) != 3 or not math.isfinite(sum(numbers)):
@@ -64,22 +75,51 @@ def _threshold(name: str, description: str) -> Parameter:
 
 
 _TABLE = (
-    Parameter("preset", "auto", "auto is accurate on a GPU and fast on a CPU.", choices=("auto", "fast", "accurate")),
+    Parameter(
+        "preset", "auto", "auto is accurate on a GPU and fast on a CPU.", choices=("auto", "fast", "accurate")
+    ),
     Parameter("device", "auto", "auto, cpu, cuda, cuda:N, or eager for plain PyTorch on the CPU."),
     Parameter("weights", "", "A weights folder or file from training. Empty for the shipped ones."),
     Parameter("threads", 0, "The most CPU threads to compute on. 0 uses every core.", (0, 256)),
     Parameter("compressed", False, "Subscribe to CompressedImage on the image topic plus /compressed."),
-    Parameter("reliability", "auto", "Of the image subscription. auto follows the publisher.", choices=("auto", "reliable", "best_effort")),
-    Parameter("calibration", "", "A ROS calibration YAML. Empty to use camera_info or, failing that, learn the lens."),
-    Parameter("up", [0.0, 0.0, 0.0], "Away from the floor, in the image's frame: [0, 0, -1] on a ceiling. Zeros to learn it."),
+    Parameter(
+        "reliability",
+        "auto",
+        "Of the image subscription. auto follows the publisher.",
+        choices=("auto", "reliable", "best_effort"),
+    ),
+    Parameter(
+        "calibration",
+        "",
+        "A ROS calibration YAML. Empty to use camera_info or, failing that, learn the lens.",
+    ),
+    Parameter(
+        "up",
+        [0.0, 0.0, 0.0],
+        "Away from the floor, in the image's frame: [0, 0, -1] on a ceiling. Zeros to learn it.",
+    ),
     Parameter("height", 0.0, "Of the camera above the floor, in metres. 0 if unknown.", (0, MAX_HEIGHT_M)),
     Parameter("fixed_frame", "", "On a moving robot, the tf frame to track in, such as odom."),
-    Parameter("level_frame", "", "If set, a tf child of the image's frame is published under this name: on the floor, z up."),
+    Parameter(
+        "level_frame",
+        "",
+        "If set, a tf child of the image's frame is published under this name: on the floor, z up.",
+    ),
     Parameter("default_frame_id", "camera", "Stands in for an empty frame_id, which RViz and tf reject."),
     Parameter("rep155", True, "Publish humans/bodies/* and body tf frames, if hri_msgs is installed."),
-    Parameter("input_timeout", 3.0, "Seconds without an image before the input counts as stopped.", (0.1, 3600), live=True),
-    _threshold("min_score", "People who score less are not reported. A tracked person may fall to half of it."),
-    _threshold("min_detection", "Weaker detections are not examined. Lower finds more people and costs more."),
+    Parameter(
+        "input_timeout",
+        3.0,
+        "Seconds without an image before the input counts as stopped.",
+        (0.1, 3600),
+        live=True,
+    ),
+    _threshold(
+        "min_score", "People who score less are not reported. A tracked person may fall to half of it."
+    ),
+    _threshold(
+        "min_detection", "Weaker detections are not examined. Lower finds more people and costs more."
+    ),
     _threshold("max_people", "Past this many, the nearest are kept and diagnostics say so."),
 )
 PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
@@ -87,9 +127,13 @@ PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
 
 def defaults_yaml() -> str:
     """The text of `config/default.yaml`."""
-    lines = ["# The node's defaults. Copy this file, edit it, and launch with params_file:=FILE.", "/**:", "  ros__parameters:"]
+    lines = [
+        "# The node's defaults. Copy this file, edit it, and launch with params_file:=FILE.",
+        "/**:",
+        "  ros__parameters:",
+    ]
     for parameter in _TABLE:
         notes = [parameter.description, parameter.constraint and f"{parameter.constraint.capitalize()}."]
-        comment = " ".join(filter(None, [*notes, parameter.live and "Can change at run time."]))
+        comment = " ".join(filter(None, [*notes, "Can change at run time." * parameter.live]))
         lines += [f"    # {comment}", f"    {parameter.name}: {json.dumps(parameter.default)}"]
     return "\n".join(lines) + "\n"

@@ -46,7 +46,11 @@ def cropped(image: Array, roi: Array) -> Array:
     right, bottom = np.maximum(np.ceil(high).astype(int), (left + 1, top + 1))
     part = image[top:bottom, left:right]
     width, height = np.maximum(np.array(part.shape[1::-1]) * _CROP_SIDE_PX // max(part.shape[:2]), 1).tolist()
-    square, x, y = np.zeros((_CROP_SIDE_PX, _CROP_SIDE_PX, 3), np.uint8), (_CROP_SIDE_PX - width) // 2, (_CROP_SIDE_PX - height) // 2
+    square, x, y = (
+        np.zeros((_CROP_SIDE_PX, _CROP_SIDE_PX, 3), np.uint8),
+        (_CROP_SIDE_PX - width) // 2,
+        (_CROP_SIDE_PX - height) // 2,
+    )
     square[y : y + height, x : x + width] = cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)
     return square
 
@@ -69,25 +73,38 @@ class BodyPublishers:
         for name, person in people.items():
             self._publish_body(name, header, person, frame, image)
         if self._tf and people:
-            frames = [transform(header, f"body_{name}", person.root, person.orientation) for name, person in people.items()]
+            frames = [
+                transform(header, f"body_{name}", person.root, person.orientation)
+                for name, person in people.items()
+            ]
             self._tf.publish(self._tf2.TFMessage(transforms=frames))
         self._tracked.publish(self._hri.IdsList(header=header, ids=list(people)))
 
-    def _publish_body(self, name: str, header: Header, person: Person, frame: Frame, image: Array | None) -> None:
+    def _publish_body(
+        self, name: str, header: Header, person: Person, frame: Frame, image: Array | None
+    ) -> None:
         hri, size = self._hri, (frame.camera.width, frame.camera.height)
         if name not in self._bodies:
             kinds = {"roi": hri.NormalizedRegionOfInterest2D, "skeleton2d": hri.Skeleton2D, "cropped": Image}
             # Without event handlers the executor holds no part of them, so this thread may destroy them.
             quiet = PublisherEventCallbacks(use_default_callbacks=False)
             self._bodies[name] = [
-                self._node.create_publisher(kind, f"humans/bodies/{name}/{topic}", 1, event_callbacks=quiet) for topic, kind in kinds.items()
+                self._node.create_publisher(kind, f"humans/bodies/{name}/{topic}", 1, event_callbacks=quiet)
+                for topic, kind in kinds.items()
             ]
         roi_topic, skeleton_topic, cropped_topic = self._bodies[name]
         if roi_topic.get_subscription_count():
             xmin, ymin, xmax, ymax = region_of_interest(person, size).tolist()
-            roi_topic.publish(hri.NormalizedRegionOfInterest2D(header=header, xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax, c=person.score))
+            roi_topic.publish(
+                hri.NormalizedRegionOfInterest2D(
+                    header=header, xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax, c=person.score
+                )
+            )
         if skeleton_topic.get_subscription_count():
-            joints = [hri.NormalizedPointOfInterest2D(x=x, y=y, c=c) for x, y, c in skeleton_2d(person, size).tolist()]
+            joints = [
+                hri.NormalizedPointOfInterest2D(x=x, y=y, c=c)
+                for x, y, c in skeleton_2d(person, size).tolist()
+            ]
             skeleton_topic.publish(hri.Skeleton2D(header=header, skeleton=joints))
         if image is not None and cropped_topic.get_subscription_count():
             cropped_topic.publish(image_message(header, cropped(image, region_of_interest(person, size))))

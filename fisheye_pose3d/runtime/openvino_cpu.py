@@ -41,7 +41,9 @@ class OpenVinoBackend:
         self._weight_limit = 127 if torch.cpu._is_vnni_supported() else 63
 
     def load(self, kind: type[Network], path: Path) -> Callable[..., tuple[Array, ...]]:
-        request = self._core.compile_model(self._model(kind, path), "CPU", self._settings).create_infer_request()
+        request = self._core.compile_model(
+            self._model(kind, path), "CPU", self._settings
+        ).create_infer_request()
         lock = threading.Lock()
 
         def run(*arrays: Array) -> tuple[Array, ...]:
@@ -60,9 +62,12 @@ class OpenVinoBackend:
         with contextlib.suppress(RuntimeError):
             return self._core.read_model(cached)
         model = self._convert(kind, path)
-        with contextlib.suppress(OSError, RuntimeError):
-            with replacing(cached) as graph, replacing(cached.with_suffix(".bin")) as weights:
-                ov.serialize(model, graph, weights)
+        with (
+            contextlib.suppress(OSError, RuntimeError),
+            replacing(cached) as graph,
+            replacing(cached.with_suffix(".bin")) as weights,
+        ):
+            ov.serialize(model, graph, weights)
         return model
 
     def _convert(self, kind: type[Network], path: Path) -> ov.Model:
@@ -70,7 +75,10 @@ class OpenVinoBackend:
         mark_for_int8(network, ranges, self._weight_limit)
         example = network.example_inputs()
         shapes = [[-1, -1, -1, 3] if kind.any_size else [-1, *tensor.shape[1:]] for tensor in example]
-        inputs = [(ov.PartialShape(shape), tensor.numpy().dtype.type) for shape, tensor in zip(shapes, example, strict=True)]
+        inputs = [
+            (ov.PartialShape(shape), tensor.numpy().dtype.type)
+            for shape, tensor in zip(shapes, example, strict=True)
+        ]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return ov.convert_model(network, example_input=example, input=inputs)

@@ -7,7 +7,17 @@ from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.geometry.skeleton import JOINTS
 
 # Each patch lies between these joints: head, chest, belly, upper arms, thighs, shins.
-_PATCHES = [(3, 4), (5, 6, 5, 6, 11, 12), (5, 6, 11, 12, 11, 12), (5, 7), (6, 8), (11, 13), (12, 14), (13, 15), (14, 16)]
+_PATCHES = [
+    (3, 4),
+    (5, 6, 5, 6, 11, 12),
+    (5, 6, 11, 12, 11, 12),
+    (5, 7),
+    (6, 8),
+    (11, 13),
+    (12, 14),
+    (13, 15),
+    (14, 16),
+]
 _BETWEEN = np.array([np.bincount(joints, minlength=JOINTS) / len(joints) for joints in _PATCHES])
 # Left and right are pooled, so that the colours don't depend on which way someone faces.
 _POOLING = np.eye(5)[[0, 1, 1, 2, 2, 3, 3, 4, 4]].T

@@ -22,7 +22,16 @@ def _bone_matrix() -> Array:
     joint = np.eye(JOINTS)
     hips, shoulders = joint[HIPS].mean(0), joint[SHOULDERS].mean(0)
     limbs = [joint[end] - joint[end - 2] for end in (7, 8, 9, 10, 13, 14, 15, 16)]
-    return np.array([hips, shoulders - hips, joint[11] - joint[12], joint[5] - joint[6], *limbs, *(joint[FACE] - shoulders)])
+    return np.array(
+        [
+            hips,
+            shoulders - hips,
+            joint[11] - joint[12],
+            joint[5] - joint[6],
+            *limbs,
+            *(joint[FACE] - shoulders),
+        ]
+    )
 
 
 _TO_BONES = _bone_matrix()
@@ -41,7 +50,9 @@ class Limbs:
     @staticmethod
     def start(poses: Array) -> "Limbs":
         count = len(poses)
-        return Limbs(poses, np.zeros_like(poses), _lengths(_TO_BONES @ poses), np.ones(count), np.zeros(count))
+        return Limbs(
+            poses, np.zeros_like(poses), _lengths(_TO_BONES @ poses), np.ones(count), np.zeros(count)
+        )
 
     def settled(self) -> Array:
         """The smoothed poses (n, 17, 3), with each bone at its running mean length."""

@@ -11,7 +11,9 @@ _ACCELERATION_M2_PER_S3 = 0.5
 _SWITCHES_PER_S = 0.25
 _START_SPEED_SIGMA = 0.9
 _OUTLIER_CHI2 = 9.0
-_POSITION, _CROSS, _VELOCITY = (np.kron(block, np.eye(3)) for block in ([[1, 0], [0, 0]], [[0, 1], [0, 0]], [[0, 0], [0, 1]]))
+_POSITION, _CROSS, _VELOCITY = (
+    np.kron(block, np.eye(3)) for block in ([[1, 0], [0, 0]], [[0, 1], [0, 0]], [[0, 0], [0, 1]])
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ class Motion:
         chance = joint.sum(-1)
         mixing = joint / chance[..., None]
         gap = self.state[:, 0] - self.state[:, 1]
-        spread = (mixing[..., 0] * mixing[..., 1])[..., None, None] * (gap[:, :, None] * gap[:, None])[:, None]
+        spread = (mixing[..., 0] * mixing[..., 1])[..., None, None] * (gap[:, :, None] * gap[:, None])[
+            :, None
+        ]
         covariance = (mixing @ self.covariance.reshape(-1, 2, 36)).reshape(-1, 2, 6, 6) + spread
         t = elapsed_s
         step = np.array([_POSITION, _POSITION + t * _CROSS + _VELOCITY])
@@ -64,4 +68,8 @@ class Motion:
         gain = self.covariance[..., :3] @ inverse * damping
         chance = self.chance * (1 + chi2 / 8) ** -5.5 / np.sqrt(np.linalg.det(expected)) + 1e-30
         covariance = self.covariance - gain @ self.covariance[..., :3, :]
-        return Motion(self.state + (gain @ surprise)[..., 0], covariance, np.maximum(chance / chance.sum(1, keepdims=True), 1e-6))
+        return Motion(
+            self.state + (gain @ surprise)[..., 0],
+            covariance,
+            np.maximum(chance / chance.sum(1, keepdims=True), 1e-6),
+        )

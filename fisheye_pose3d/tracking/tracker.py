@@ -49,14 +49,18 @@ class Tracker:
         if not recent.all():
             tracks = rows(tracks, recent)
         elapsed_s = min(elapsed_s, _REMEMBER_S)
-        self._tracks = replace(tracks, unseen_s=tracks.unseen_s + elapsed_s, motion=tracks.motion.predicted(elapsed_s))
+        self._tracks = replace(
+            tracks, unseen_s=tracks.unseen_s + elapsed_s, motion=tracks.motion.predicted(elapsed_s)
+        )
 
     def expected_regions(self, up: Array) -> list[Region]:
         """Where the people of the last frames should now be in the picture."""
         tracks = self._tracks
         recent = tracks.unseen_s <= _REPORT_UNSEEN_S
         centres = self._to_camera(tracks.motion.mean()[:, :3] + tracks.last.offset)[recent]
-        return [Region(*parts) for parts in zip(look_at(centres, up), tracks.last.extent[recent], strict=True)]
+        return [
+            Region(*parts) for parts in zip(look_at(centres, up), tracks.last.extent[recent], strict=True)
+        ]
 
     def update(self, bodies: list[Body], min_score: float) -> None:
         """Continue the tracks that `bodies` match; one that reaches `min_score` may start a track."""
@@ -78,13 +82,33 @@ class Tracker:
         tracks, rotation = self._tracks, self._pose[:3, :3]
         state = tracks.motion.mean()
         joints = self._to_camera(tracks.limbs.settled() + state[:, None, :3])
-        boxes = region_boxes(look_at(self._to_camera(state[:, :3] + tracks.last.offset), up), tracks.last.extent, camera)
+        boxes = region_boxes(
+            look_at(self._to_camera(state[:, :3] + tracks.last.offset), up), tracks.last.extent, camera
+        )
         coasting = tracks.motion.reach() * (tracks.unseen_s > 0)[:, None, None]
         covariances = rotation.T @ (tracks.last.covariance + coasting) @ rotation
-        pixels, velocities, posture = camera.project_clamped(joints), state[:, 3:] @ rotation, postures(joints, up)
-        ids, scores, confidence = tracks.id.tolist(), tracks.last.score.tolist(), tracks.last.confidence.copy()
+        pixels, velocities, posture = (
+            camera.project_clamped(joints),
+            state[:, 3:] @ rotation,
+            postures(joints, up),
+        )
+        ids, scores, confidence = (
+            tracks.id.tolist(),
+            tracks.last.score.tolist(),
+            tracks.last.confidence.copy(),
+        )
         return [
-            Person(ids[i], scores[i], boxes[i], joints[i], pixels[i], confidence[i], covariances[i], velocities[i], posture[i])
+            Person(
+                ids[i],
+                scores[i],
+                boxes[i],
+                joints[i],
+                pixels[i],
+                confidence[i],
+                covariances[i],
+                velocities[i],
+                posture[i],
+            )
             for i in np.argsort((mid_hip(joints) ** 2).sum(-1))
             if tracks.unseen_s[i] <= _REPORT_UNSEEN_S
         ]
@@ -99,7 +123,9 @@ class Tracker:
         directions = np.array([sighting.region.direction for sighting in sightings]).reshape(-1, 3)
         return Observed(
             root=roots @ rotation.T + self._pose[:3, 3],
-            covariance=rotation @ np.array([body.root_covariance for body in bodies]).reshape(-1, 3, 3) @ rotation.T,
+            covariance=rotation
+            @ np.array([body.root_covariance for body in bodies]).reshape(-1, 3, 3)
+            @ rotation.T,
             pose=(joints - roots[:, None]) @ rotation.T,
             colours=np.array([sighting.colours for sighting in sightings]).reshape(-1, PARTS, 4),
             confidence=np.array([sighting.confidence for sighting in sightings]).reshape(-1, JOINTS),

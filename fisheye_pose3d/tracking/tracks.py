@@ -53,4 +53,4 @@ def _each_array(change: Callable[..., Array], *tables: T) -> T:
     if isinstance(first, np.ndarray):
         return change(*tables)  # type: ignore[return-value]
     columns = zip(*(vars(table).values() for table in tables), strict=True)
-    return type(first)(*(_each_array(change, *same) for same in columns))  # type: ignore[no-any-return]
+    return type(first)(*(_each_array(change, *same) for same in columns))

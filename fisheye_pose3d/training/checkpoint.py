@@ -22,7 +22,9 @@ class Position:
 
 def save_checkpoint(path: Path, network: nn.Module, optimiser: Optimiser, position: Position) -> None:
     parts = {"network": network.state_dict(), "optimiser": optimiser.state()}
-    tensors = {f"{part}/{name}": value.cpu().contiguous() for part in parts for name, value in parts[part].items()}
+    tensors = {
+        f"{part}/{name}": value.cpu().contiguous() for part in parts for name, value in parts[part].items()
+    }
     with replacing(path) as scratch:
         save_file(tensors, scratch, {"position": json.dumps(asdict(position))})
 

@@ -91,7 +91,7 @@ class Source:
     @cached_property
     def labelled_joints(self) -> Array:
         """The joints that this source labels at all; LSP has no faces."""
-        return np.any([label.visibility > 0 for _, label in self.people], axis=0)  # type: ignore[return-value]
+        return np.any([label.visibility > 0 for _, label in self.people], axis=0)
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,11 @@ class Corpus:
 
     @staticmethod
     def load(
-        data: list[Path], pose_data: list[Path], validation: list[Path], backgrounds: Path | None, mocap: Path | None
+        data: list[Path],
+        pose_data: list[Path],
+        validation: list[Path],
+        backgrounds: Path | None,
+        mocap: Path | None,
     ) -> "Corpus":
         empty = []
         for path in list_images(backgrounds) if backgrounds else []:
@@ -119,5 +123,7 @@ class Corpus:
         return replace(self, sources=sources)
 
     def pick_source(self, rng: Generator, fisheye_share: float = 1.0) -> Source:
-        shares = np.array([source.share * (1 if source.shots[0].is_photo else fisheye_share) for source in self.sources])
+        shares = np.array(
+            [source.share * (1 if source.shots[0].is_photo else fisheye_share) for source in self.sources]
+        )
         return self.sources[rng.choice(len(shares), p=shares / shares.sum())]

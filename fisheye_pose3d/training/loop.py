@@ -64,11 +64,13 @@ def fit(stage: Stage[Any], name: str, schedule: Schedule, output: Path) -> dict[
     checkpoint = output / "checkpoints" / f"{name}.safetensors"
     position = load_checkpoint(checkpoint, network, optimiser) if checkpoint.exists() else Position()
     batches = _Batches(stage, schedule)
-    loader = iter(DataLoader(batches, batch_size=None, sampler=count(position.step), num_workers=schedule.workers))
+    loader = iter(
+        DataLoader(batches, batch_size=None, sampler=count(position.step), num_workers=schedule.workers)
+    )
     recent: list[dict[str, float]] = []
     saved_s = validated_s = position.seconds
     with progress_bar() as bar:
-        task = bar.add_task(name, total=1.0, completed=schedule.done(position))
+        task = bar.add_task(name, total=1.0)
         while schedule.done(position) < 1:
             started = time.monotonic()
             recent.append(_step(stage, next(loader), position.step))

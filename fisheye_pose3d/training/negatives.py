@@ -1,7 +1,6 @@
 """Crops without a person, for HPoseNet's personness score."""
 
 import numpy as np
-import torch
 from numpy.random import Generator
 
 from fisheye_pose3d.detection import PersonFinder, detect
@@ -10,10 +9,11 @@ from fisheye_pose3d.geometry.sampling import Pyramid
 from fisheye_pose3d.geometry.views import View, look_at, to_plane
 from fisheye_pose3d.networks.detector import SIZE_MULTIPLE_PX, Detector
 from fisheye_pose3d.progress import progress_bar
-from fisheye_pose3d.runtime.backend import Runner, choose_backend
+from fisheye_pose3d.runtime.backend import Runner
 from fisheye_pose3d.settings import PRESETS
 from fisheye_pose3d.training.augment import log_uniform
 from fisheye_pose3d.training.corpus import Corpus, Shot
+from fisheye_pose3d.training.observations import trained
 from fisheye_pose3d.training.stages.base import Finder, pick
 
 _MINED_PHOTOS, _MINED_FISHEYES = 3500, 300
@@ -28,8 +28,7 @@ class Negatives:
         complete = [source for source in corpus.sources if not source.partial]
         self._shots = [shot for source in complete for shot in source.shots if shot.fully_labelled]
         self._shots += corpus.backgrounds
-        weights = find(Detector)
-        self._hard = _mistaken(self._shots, choose_backend("auto", torch.get_num_threads()).load(Detector, weights)) if weights else []
+        self._hard = _mistaken(self._shots, trained(Detector, find)) if find(Detector) else []
 
     def pick(self, rng: Generator) -> tuple[Shot, Region] | None:
         if self._hard and rng.random() < 0.9:

@@ -39,5 +39,7 @@ class Optimiser:
             index, key = name.split(".")[-2:]
             # Fused AdamW needs its moments laid out in memory as the weight is.
             weight = self._adam.param_groups[int(index)]["params"][0]
-            saved["state"].setdefault(int(index), {})[key] = torch.empty_like(weight).copy_(value) if value.ndim else value
+            saved["state"].setdefault(int(index), {})[key] = (
+                torch.empty_like(weight).copy_(value) if value.ndim else value
+            )
         self._adam.load_state_dict(saved)

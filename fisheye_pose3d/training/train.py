@@ -31,7 +31,9 @@ def train(name: str, corpus: Corpus, schedule: Schedule, start: str, output: Pat
     """`start` is "shipped", "pretrained" (backbones only), "random" or a folder of weights."""
     if output.resolve() in (SHIPPED.resolve(), Path(start).resolve()):
         raise InputError(f"--output {output} would overwrite the weights that training starts from")
-    folders = [output, SHIPPED] if start in ("shipped", "pretrained", "random") else [output, Path(start), SHIPPED]
+    folders = (
+        [output, SHIPPED] if start in ("shipped", "pretrained", "random") else [output, Path(start), SHIPPED]
+    )
     if not folders[1].is_dir():
         raise InputError(f"--start must be shipped, pretrained, random or a folder, not {start!r}")
 

@@ -19,7 +19,9 @@ def test_off_centre_or_cut_with_a_clock_in_the_corner(cx, cy, radius, corner_lev
     np.testing.assert_allclose([*circle.centre, circle.radius], [cx, cy, radius], atol=3)
 
 
-@pytest.mark.parametrize("image", [TEXTURE, TEXTURE * 0, TEXTURE[:3, :4]], ids=["full frame", "black", "tiny"])
+@pytest.mark.parametrize(
+    "image", [TEXTURE, TEXTURE * 0, TEXTURE[:3, :4]], ids=["full frame", "black", "tiny"]
+)
 def test_without_one_the_corners_stand_in(image):
     circle = field_circle(image)
     assert not circle.seen

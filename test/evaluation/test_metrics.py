@@ -20,7 +20,15 @@ def at(x, number=1, **fields):
     return person(number=number, box=(x, 0, 10, 20, 0), **fields)
 
 
-@pytest.mark.parametrize(("other", "iou"), [((5, 0, 10, 20, 0), 1 / 3), ((0, 0, 20, 10, 90), 1), ((0, 0, 10, 20, 90), 1 / 3), ((50, 0, 10, 20, 0), 0)])
+@pytest.mark.parametrize(
+    ("other", "iou"),
+    [
+        ((5, 0, 10, 20, 0), 1 / 3),
+        ((0, 0, 20, 10, 90), 1),
+        ((0, 0, 10, 20, 90), 1 / 3),
+        ((50, 0, 10, 20, 0), 0),
+    ],
+)
 def test_rotated_iou(other, iou):
     assert rotated_iou(np.array([0, 0, 10, 20, 0.0]), np.array(other, float)) == pytest.approx(iou, abs=1e-4)
 

@@ -54,7 +54,9 @@ def test_projection_has_the_right_gradient_even_on_the_axis():
 @given(cameras, st.floats(0, 90), st.floats(0, 360))
 def test_half_size_pictures_see_the_same_rays(camera, theta, bearing):
     pixel = camera.project(ray(theta, bearing))
-    np.testing.assert_allclose(camera.resized(640, 480).unproject((pixel - 0.5) / 2), ray(theta, bearing), atol=1e-7)
+    np.testing.assert_allclose(
+        camera.resized(640, 480).unproject((pixel - 0.5) / 2), ray(theta, bearing), atol=1e-7
+    )
 
 
 def test_another_aspect_ratio_names_both_sizes():

@@ -17,7 +17,9 @@ def test_exact_rays_give_the_exact_root_in_any_direction(rotation, direction, ra
     pose, root = STANDING @ rotation.T, direction * range_m
     found = solve_root(pose, unit(pose + root), SURE)
     np.testing.assert_allclose(found, root, atol=0.003 * range_m)
-    np.testing.assert_allclose(solve_root(*map(torch.tensor, (pose, unit(pose + root), SURE))), found, atol=1e-6)
+    np.testing.assert_allclose(
+        solve_root(*map(torch.tensor, (pose, unit(pose + root), SURE))), found, atol=1e-6
+    )
 
 
 def test_a_joint_without_confidence_has_no_say():

@@ -40,7 +40,10 @@ def test_level_rotation_of_a_level_camera_is_rep_103():
 
 @given(rotations, pixels)
 def test_views_round_trip(rotation, pixel):
-    views = View(rotation, np.array([-90, 80]), (200, 100)), Panorama(rotation, 60, np.array([100, 30]), (200, 100))
+    views = (
+        View(rotation, np.array([-90, 80]), (200, 100)),
+        Panorama(rotation, 60, np.array([100, 30]), (200, 100)),
+    )
     for view in views:
         np.testing.assert_allclose(view.pixels(view.rays(pixel)), pixel, atol=1e-5)
 
@@ -66,7 +69,8 @@ def test_tiles_cover_every_direction_in_which_people_stand(up, theta, bearing):
     direction = ray(theta, bearing)
     assume(direction @ up < 0.6)
     assert any(
-        tile.owns(direction @ up) and (np.abs(tile.view.pixels(direction) / tile.view.size - 0.5) < 0.53).all()
+        tile.owns(direction @ up)
+        and (np.abs(tile.view.pixels(direction) / tile.view.size - 0.5) < 0.53).all()
         for tile in cover(LENS, up, 180, 32)
     )
 

@@ -58,7 +58,7 @@ def test_as_people_save_it(path, variant):
     ("text", "cause"),
     [
         ("", "camera_matrix"),
-        (CLEAN[:120], "flow sequence"),
+        (CLEAN[:120], "line 4"),
         (CLEAN.replace("image_width", "w"), "image_width"),
         (CLEAN.replace("equidistant", "magic"), "magic"),
         (CLEAN.replace("distortion_model: equidistant", ""), "could be equidistant or plumb_bob"),
@@ -74,13 +74,19 @@ def test_a_bad_file_gets_one_line_with_its_name(path, text, cause):
         load(path, text)
 
 
-@given(start=st.integers(0, len(CLEAN)), length=st.integers(0, 30), junk=st.text("[]{}:,-.&*!e09 \n\0", max_size=5))
+@given(
+    start=st.integers(0, len(CLEAN)),
+    length=st.integers(0, 30),
+    junk=st.text("[]{}:,-.&*!e09 \n\0", max_size=5),
+)
 def test_damage_never_raises_anything_else(path, start, length, junk):
     with contextlib.suppress(InputError):
         assert load(path, CLEAN[:start] + junk + CLEAN[start + length :]).fx > 0
 
 
-@pytest.mark.parametrize("distortion", [[0] * 5, [-0.28, 0.07, 2e-4, 2e-5, 0], [0.4, 0.02, 0, 0, 0, 0.7, 0.1, 0]])
+@pytest.mark.parametrize(
+    "distortion", [[0] * 5, [-0.28, 0.07, 2e-4, 2e-5, 0], [0.4, 0.02, 0, 0, 0, 0.7, 0.1, 0]]
+)
 def test_pinhole_models_are_fitted(distortion):
     matrix = np.array([[458, 0, 367], [0, 457, 248], [0, 0, 1.0]])
     camera = camera_from_model("rational_polynomial", matrix, distortion, 752, 480)
@@ -103,6 +109,10 @@ def test_an_all_zero_camera_info_is_uncalibrated():
 def test_roi_and_binning():
     roi = RegionOfInterest(x_offset=200, y_offset=100, width=800, height=600)
     size = {"width": 1280, "height": 1280, "binning_x": 2, "binning_y": 2}
-    camera = camera_from_info(CameraInfo(distortion_model="equidistant", roi=roi, **size, **info_matrices(LENS)))
+    camera = camera_from_info(
+        CameraInfo(distortion_model="equidistant", roi=roi, **size, **info_matrices(LENS))
+    )
     assert (camera.width, camera.height) == (400, 300)
-    np.testing.assert_allclose(camera.project(ray(30, 40)), (LENS.project(ray(30, 40)) - (200, 100) - 0.5) / 2)
+    np.testing.assert_allclose(
+        camera.project(ray(30, 40)), (LENS.project(ray(30, 40)) - (200, 100) - 0.5) / 2
+    )

@@ -35,7 +35,9 @@ def test_plain_coco(tmp_path):
     assert image.labels[0].box.tolist() == [12, 24, 4, 8, 0]
 
 
-@pytest.mark.parametrize("change", [{"keypoints": [1, 2]}, {"image_id": 99}, {"rbox": "wide"}, {"rbox": [1, 1, 1, 1, None]}])
+@pytest.mark.parametrize(
+    "change", [{"keypoints": [1, 2]}, {"image_id": 99}, {"rbox": "wide"}, {"rbox": [1, 1, 1, 1, None]}]
+)
 def test_a_bad_annotation_is_named_by_file_and_id(tmp_path, document, change):
     document["annotations"][1] |= change
     (tmp_path / "annotations.json").write_text(json.dumps(document))

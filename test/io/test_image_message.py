@@ -18,7 +18,7 @@ from fisheye_pose3d.io.image_message import ENCODINGS, decode_message
 
 H, W = 16, 24
 RED = (30, 60, 220)
-RED_YUV = (106, 100, 200)
+RED_YUV = (106, 91, 200)
 NOISE = np.random.default_rng(0).integers(256, size=(H, W, 3), dtype=np.uint8)
 
 
@@ -36,9 +36,13 @@ def red(encoding):
     name = encoding.rstrip("0123456789")
     if encoding.startswith("nv"):
         chroma = [v, u] if encoding == "nv21" else [u, v]
-        return np.array([[y] * W] * H + [chroma * (W // 2)] * (2 * H if encoding == "nv24" else H // 2), np.uint8)
+        return np.array(
+            [[y] * W] * H + [chroma * (W // 2)] * (2 * H if encoding == "nv24" else H // 2), np.uint8
+        )
     if "y" in encoding and not encoding.startswith("bayer"):
-        return np.tile(np.uint8([u, y, v, y] if encoding in ("yuv422", "uyvy") else [y, u, y, v]), (H, W // 2))
+        return np.tile(
+            np.uint8([u, y, v, y] if encoding in ("yuv422", "uyvy") else [y, u, y, v]), (H, W // 2)
+        )
     if name.startswith("bayer"):
         rows = np.tile(np.reshape([value[letter] for letter in name[6:]], (2, 2)), (H // 2, W // 2))
     else:
@@ -67,7 +71,9 @@ def test_padding_changes_nothing(encoding, padding):
 
 @pytest.mark.parametrize("encoding", ["mono8", "8UC1"])
 def test_grey(encoding):
-    np.testing.assert_array_equal(decode_message(message(encoding, NOISE[..., 0], padding=5)), NOISE[..., [0, 0, 0]])
+    np.testing.assert_array_equal(
+        decode_message(message(encoding, NOISE[..., 0], padding=5)), NOISE[..., [0, 0, 0]]
+    )
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
@@ -75,7 +81,9 @@ def test_grey(encoding):
 def test_sixteen_bit_frames_whatever_bits_they_use(bits, order):
     wide = (NOISE.astype(int) << (bits - 8)).astype(f"{order}u2")
     np.testing.assert_array_equal(decode_message(message("bgr16", wide, big=order == ">")), NOISE)
-    np.testing.assert_array_equal(decode_message(message("mono16", wide[..., 0], big=order == ">"))[..., 1], NOISE[..., 0])
+    np.testing.assert_array_equal(
+        decode_message(message("mono16", wide[..., 0], big=order == ">"))[..., 1], NOISE[..., 0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,7 +129,9 @@ def test_compressed_red_stays_red(description, stored):
     assert (decoded[2:-2, 2:-2] == RED).all()
 
 
-@pytest.mark.parametrize("data", [b"", b"not a picture", encode(".jpg")[:-200], encode(".png")[:-200]], ids=range(4))
+@pytest.mark.parametrize(
+    "data", [b"", b"not a picture", encode(".jpg")[:-200], encode(".png")[:-200]], ids=range(4)
+)
 def test_corrupt_compressed_frames(data):
     with pytest.raises(InputError, match="corrupt"):
         decode_message(compressed(data))
@@ -141,14 +151,25 @@ def test_a_huge_picture_is_refused_from_its_header(side):
 
 
 def test_the_limit_admits_8192_squared():
-    assert decode_message(message("mono8", np.zeros((8192, 8192), np.uint8), 8192, 8192)).shape == (8192, 8192, 3)
+    assert decode_message(message("mono8", np.zeros((8192, 8192), np.uint8), 8192, 8192)).shape == (
+        8192,
+        8192,
+        3,
+    )
 
 
 sizes = st.integers(0, 9) | st.sampled_from([2**16, 2**32 - 1])
 
 
 @settings(max_examples=1500)
-@given(st.sampled_from(ENCODINGS) | st.text(max_size=4), sizes, sizes, sizes | st.integers(0, 80), st.integers(0, 900), st.booleans())
+@given(
+    st.sampled_from(ENCODINGS) | st.text(max_size=4),
+    sizes,
+    sizes,
+    sizes | st.integers(0, 80),
+    st.integers(0, 900),
+    st.booleans(),
+)
 def test_fuzzed_raw_frames(encoding, width, height, step, length, big):
     fields = {"encoding": encoding, "width": width, "height": height, "step": step, "is_bigendian": big}
     with contextlib.suppress(InputError):
@@ -187,10 +208,22 @@ def test_equals_cv_bridge():
     if subprocess.run([*system, "import cv_bridge, sensor_msgs.msg"], capture_output=True).returncode:
         pytest.skip("cv_bridge is not installed for the system's Python")
     rng = np.random.default_rng(2)
-    names = ["bgr8", "rgb8", "bgra8", "rgba8", "yuv422", *(f"bayer_{p}8" for p in ("rggb", "bggr", "gbrg", "grbg"))]
+    names = [
+        "bgr8",
+        "rgb8",
+        "bgra8",
+        "rgba8",
+        "yuv422",
+        *(f"bayer_{p}8" for p in ("rggb", "bggr", "gbrg", "grbg")),
+    ]
     images = [message(name, rng.integers(256, size=red(name).shape, dtype=np.uint8)) for name in names]
     images.append(message("mono8", NOISE[..., 0]))
-    fields = [{"encoding": i.encoding, "width": W, "height": H, "step": i.step, "data": list(i.data)} for i in images]
-    theirs = subprocess.run([*system, BRIDGE], input=json.dumps(fields).encode(), capture_output=True, check=True)
+    fields = [
+        {"encoding": i.encoding, "width": W, "height": H, "step": i.step, "data": list(i.data)}
+        for i in images
+    ]
+    theirs = subprocess.run(
+        [*system, BRIDGE], input=json.dumps(fields).encode(), capture_output=True, check=True
+    )
     expected = np.frombuffer(theirs.stdout, np.uint8).reshape(-1, H, W, 3)
     np.testing.assert_array_equal([decode_message(image) for image in images], expected)

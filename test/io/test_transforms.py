@@ -45,7 +45,10 @@ def test_stamp_zero_is_the_latest():
     assert driving().lookup("odom", "base", 0)[0, 3] == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("frame", "stamp_s", "cause"), [("map", 100, "connects"), ("odom", 99, "not at 99"), ("odom", 102, "not at 102")])
+@pytest.mark.parametrize(
+    ("frame", "stamp_s", "cause"),
+    [("map", 100, "connects"), ("odom", 99, "not at 99"), ("odom", 102, "not at 102")],
+)
 def test_missing_transforms(frame, stamp_s, cause):
     with pytest.raises(TransformError, match=cause):
         driving().lookup(frame, "camera", stamp_s)

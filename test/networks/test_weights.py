@@ -46,7 +46,11 @@ def test_a_pickle_is_never_opened(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"format_version": "2"}, "newer release"), ({"config": '{"width": 64}'}, "don't fit"), ({"network": "x"}, "not fisheye")],
+    [
+        ({"format_version": "2"}, "newer release"),
+        ({"config": '{"width": 64}'}, "don't fit"),
+        ({"network": "x"}, "not fisheye"),
+    ],
 )
 def test_wrong_metadata(saved, change, cause):
     path = saved[1]
@@ -75,6 +79,8 @@ def test_reprojection_alone_recovers_the_focal_length():
     optimiser = torch.optim.Rprop([scale])
     for _ in range(60):
         optimiser.zero_grad()
-        reprojection_loss(points, torch.cat([true[:, :2] * scale, true[:, 2:]], 1), pixels, torch.ones(1, 40)).backward()
+        reprojection_loss(
+            points, torch.cat([true[:, :2] * scale, true[:, 2:]], 1), pixels, torch.ones(1, 40)
+        ).backward()
         optimiser.step()
     assert scale.item() == pytest.approx(1, abs=1e-3)

@@ -25,7 +25,9 @@ def test_markers_follow_rvizs_rules_and_keep_one_colour_an_id():
     assert len({(marker.ns, marker.id) for marker in markers}) == len(markers) == 7
     assert all(marker.ns and marker.lifetime.sec and (marker.points or marker.text) for marker in markers)
     later = marker_array(HEADER, frame_of(person(number=2))).markers[1]
-    same = [abs(marker.color.r - later.color.r) + abs(marker.color.g - later.color.g) < 1e-6 for marker in markers]
+    same = [
+        abs(marker.color.r - later.color.r) + abs(marker.color.g - later.color.g) < 1e-6 for marker in markers
+    ]
     assert same == [marker.id == 2 for marker in markers]
 
 
@@ -47,13 +49,18 @@ def test_the_3d_box_is_upright_and_holds_the_body(pose):
 def test_rep_155_skeleton_has_a_neck_and_stays_in_range():
     someone = person()
     joints = rep155.skeleton_2d(someone, (LENS.width, LENS.height))
-    np.testing.assert_allclose(joints[[1, 2, 13], :2] * 1280 - 0.5, [someone.pixels[5:7].mean(0), someone.pixels[6], someone.pixels[15]])
+    np.testing.assert_allclose(
+        joints[[1, 2, 13], :2] * 1280 - 0.5,
+        [someone.pixels[5:7].mean(0), someone.pixels[6], someone.pixels[15]],
+    )
     assert joints.shape == (18, 3) and rep155.skeleton_2d(someone, (100, 100)).max() == 1
 
 
 @pytest.mark.parametrize("box", [(50, 50, 20, 60, 0), (-40, 500, 10, 10, 30)])
 def test_rep_155_crops_are_128_square(box):
-    crop = rep155.cropped(np.full((100, 100, 3), 9, np.uint8), rep155.region_of_interest(person(box=box), (100, 100)))
+    crop = rep155.cropped(
+        np.full((100, 100, 3), 9, np.uint8), rep155.region_of_interest(person(box=box), (100, 100))
+    )
     assert crop.shape == (128, 128, 3) and crop[64, 64, 0] == 9
 
 
@@ -65,18 +72,29 @@ def test_rep_155_ids_start_with_a_letter_and_differ_between_nodes():
 def test_the_config_file_holds_the_declared_defaults():
     text = (ROOT / "config/default.yaml").read_text()
     assert text == defaults_yaml()
-    assert yaml.safe_load(text)["/**"]["ros__parameters"] == {name: one.default for name, one in PARAMETERS.items()}
+    assert yaml.safe_load(text)["/**"]["ros__parameters"] == {
+        name: one.default for name, one in PARAMETERS.items()
+    }
 
 
 @pytest.mark.parametrize(
     ("name", "text", "value"),
-    [("height", "3", 3.0), ("up", "[0, 0.5, -1]", [0, 0.5, -1]), ("up", "0 0 -1", [0, 0, -1]), ("compressed", "True", True), ("fixed_frame", "1", "1")],
+    [
+        ("height", "3", 3.0),
+        ("up", "[0, 0.5, -1]", [0, 0.5, -1]),
+        ("up", "0 0 -1", [0, 0, -1]),
+        ("compressed", "True", True),
+        ("fixed_frame", "1", "1"),
+    ],
 )
 def test_launch_arguments_as_people_type_them(name, text, value):
     assert PARAMETERS[name].parsed(text) == value
 
 
-@pytest.mark.parametrize(("name", "text"), [("height", "2,5"), ("height", ".nan"), ("up", "0 1"), ("max_people", "1.5"), ("preset", "quick")])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("height", "2,5"), ("height", ".nan"), ("up", "0 1"), ("max_people", "1.5"), ("preset", "quick")],
+)
 def test_bad_values_name_the_parameter(name, text):
     with pytest.raises(InputError, match=f"parameter {name} must be"):
         PARAMETERS[name].parsed(text)

@@ -22,7 +22,9 @@ def test_detections_and_people(running, picture):
         client.listen(vision.Detection3DArray, "fisheye_pose3d/detections")
         lists = client.listen(people.People, "fisheye_pose3d/people")
         message = client.image(picture)
-        detections, names, skeletons = (client.result(message, topic=topic) for topic in ("detections", "people", "skeletons"))
+        detections, names, skeletons = (
+            client.result(message, topic=topic) for topic in ("detections", "people", "skeletons")
+        )
         ids = [str(skeleton.id) for skeleton in skeletons.skeletons]
         assert [one.id for one in detections.detections] == [one.name for one in names.people] == ids != []
         assert all(1 < one.bbox.size.z < 2.2 for one in detections.detections)
@@ -37,9 +39,15 @@ def test_rep_155_bodies_come_and_go(running, picture):
         frames = client.listen(tf2.TFMessage, "/tf")
         message = client.image(picture, 10)
         name = client.result(message, topic="tracked").ids[0]
-        for kind, topic in ((hri.NormalizedRegionOfInterest2D, "roi"), (hri.Skeleton2D, "skeleton2d"), (Image, "cropped")):
+        for kind, topic in (
+            (hri.NormalizedRegionOfInterest2D, "roi"),
+            (hri.Skeleton2D, "skeleton2d"),
+            (Image, "cropped"),
+        ):
             client.listen(kind, f"humans/bodies/{name}/{topic}")
-        roi, skeleton, crop = (client.result(message, topic=topic) for topic in ("roi", "skeleton2d", "cropped"))
+        roi, skeleton, crop = (
+            client.result(message, topic=topic) for topic in ("roi", "skeleton2d", "cropped")
+        )
         neck = skeleton.skeleton[hri.Skeleton2D.NECK]
         assert roi.xmin < neck.x < roi.xmax and roi.ymin < neck.y < roi.ymax and crop.width == 128
         assert f"body_{name}" in [one.child_frame_id for one in frames[-1].transforms]
@@ -49,16 +57,23 @@ def test_rep_155_bodies_come_and_go(running, picture):
 
 def test_velocities_are_relative_to_the_fixed_frame_and_the_floor_frame_is_level(running, picture, sample):
     tf2 = pytest.importorskip("tf2_msgs.msg")
-    with running("robot", "fixed_frame:=odom", "level_frame:=floor", "up:=[0,0,-1]", "height:=3.0") as (_, client):
+    with running("robot", "fixed_frame:=odom", "level_frame:=floor", "up:=[0,0,-1]", "height:=3.0") as (
+        _,
+        client,
+    ):
         statics = client.listen(tf2.TFMessage, "/tf_static", LATCHED)
         mount = transform(Header(frame_id="base"), "eye", np.array([0, 0, 3]), np.diag([1, -1, -1]))
-        client.node.create_publisher(tf2.TFMessage, "/tf_static", LATCHED).publish(tf2.TFMessage(transforms=[mount]))
+        client.node.create_publisher(tf2.TFMessage, "/tf_static", LATCHED).publish(
+            tf2.TFMessage(transforms=[mount])
+        )
         moving = client.node.create_publisher(tf2.TFMessage, "/tf", 100)
         client.until(moving.get_subscription_count)
         # The picture doesn't change as the camera drives, so everyone in it must be keeping pace.
         for t in np.arange(0, 3, 0.1):
             header = Header(stamp=client.header(50 + t).stamp, frame_id="odom")
-            moving.publish(tf2.TFMessage(transforms=[transform(header, "base", np.array([0, t, 0]), np.eye(3))]))
+            moving.publish(
+                tf2.TFMessage(transforms=[transform(header, "base", np.array([0, t, 0]), np.eye(3))])
+            )
             result = client.result(client.image(picture, 50 + t))
         assert result.header.frame_id == "eye" and len(result.skeletons) == len(sample.labels)
         assert all(abs(one.velocity.y + 1) < 0.1 and abs(one.velocity.x) < 0.1 for one in result.skeletons)
@@ -69,11 +84,24 @@ def test_velocities_are_relative_to_the_fixed_frame_and_the_floor_frame_is_level
 
 def test_ros2_launch(running, picture):
     pytest.importorskip("launch_ros")
-    if not shutil.which("ros2") or subprocess.run(["ros2", "pkg", "prefix", "fisheye_pose3d"], capture_output=True).returncode:
+    if (
+        not shutil.which("ros2")
+        or subprocess.run(["ros2", "pkg", "prefix", "fisheye_pose3d"], capture_output=True).returncode
+    ):
         pytest.skip("the package is not built with colcon and sourced")
-    line = ["ros2", "launch", "fisheye_pose3d", "pose.launch.py", "namespace:=launched", "image:=/launched/cam/image_raw", "max_people:=2"]
+    line = [
+        "ros2",
+        "launch",
+        "fisheye_pose3d",
+        "pose.launch.py",
+        "namespace:=launched",
+        "image:=/launched/cam/image_raw",
+        "max_people:=2",
+    ]
     with running("launched", line=line) as (node, client):
         assert len(client.result(client.image(picture)).skeletons) == 2
     assert "finished cleanly" in node.log
-    failed = subprocess.run([*line, "calibration:=/no/lens.yaml"], capture_output=True, text=True, timeout=120)
+    failed = subprocess.run(
+        [*line, "calibration:=/no/lens.yaml"], capture_output=True, text=True, timeout=120
+    )
     assert failed.returncode and "/no/lens.yaml" in failed.stdout

@@ -42,21 +42,37 @@ def xyz(point):
 
 
 def test_every_output_carries_the_images_header_and_the_librarys_result(client, picture, estimator):
-    for kind, topic in ((MarkerArray, "markers"), (CameraInfo, "camera_info"), (PoseArray, "poses"), (Image, "overlay")):
+    for kind, topic in (
+        (MarkerArray, "markers"),
+        (CameraInfo, "camera_info"),
+        (PoseArray, "poses"),
+        (Image, "overlay"),
+    ):
         client.listen(kind, f"fisheye_pose3d/{topic}")
     message, expected = client.image(picture), estimator.estimate(picture)
-    got = {topic: client.result(message, topic=topic) for topic in ("skeletons", "camera_info", "poses", "overlay")}
+    got = {
+        topic: client.result(message, topic=topic)
+        for topic in ("skeletons", "camera_info", "poses", "overlay")
+    }
     assert all(output.header == message.header for output in got.values())
-    assert all(marker.header == message.header for marker in client.until(lambda: client.got["markers"])[-1].markers)
-    np.testing.assert_allclose(camera_from_info(got["camera_info"]).intrinsics, expected.camera.intrinsics, rtol=1e-3, atol=1e-4)
+    assert all(
+        marker.header == message.header for marker in client.until(lambda: client.got["markers"])[-1].markers
+    )
+    np.testing.assert_allclose(
+        camera_from_info(got["camera_info"]).intrinsics, expected.camera.intrinsics, rtol=1e-3, atol=1e-4
+    )
     assert len(got["skeletons"].skeletons) == len(got["poses"].poses) == len(expected.people)
     for skeleton, person in zip(got["skeletons"].skeletons, expected.people, strict=True):
         assert [getattr(skeleton, name.upper()) for name in JOINT_NAMES] == list(range(17))
         np.testing.assert_allclose([xyz(joint) for joint in skeleton.joints], person.joints, atol=0.03)
         np.testing.assert_allclose([(pixel.x, pixel.y) for pixel in skeleton.pixels], person.pixels, atol=3)
-        np.testing.assert_allclose(skeleton.root.covariance.reshape(6, 6)[:3, :3], person.root_covariance, atol=0.01)
+        np.testing.assert_allclose(
+            skeleton.root.covariance.reshape(6, 6)[:3, :3], person.root_covariance, atol=0.01
+        )
         turn = skeleton.root.pose.orientation
-        np.testing.assert_allclose(Rotation.from_quat([*xyz(turn), turn.w]).as_matrix(), person.orientation, atol=0.05)
+        np.testing.assert_allclose(
+            Rotation.from_quat([*xyz(turn), turn.w]).as_matrix(), person.orientation, atol=0.05
+        )
         assert skeleton.posture == person.posture
     assert 0 < (decode_message(got["overlay"]) != picture).mean() < 0.1
 

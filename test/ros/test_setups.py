@@ -29,7 +29,9 @@ def test_two_nodes_side_by_side_one_compressed_with_a_calibration_file(running, 
     with running("left", *given) as (_, left), running("right", "fixed_frame:=odom") as (right_node, right):
         left.listen(CameraInfo, "fisheye_pose3d/camera_info")
         publisher = left.node.create_publisher(CompressedImage, "cam/image_raw/compressed", 1)
-        jpeg = CompressedImage(header=left.header(), format="jpeg", data=array.array("B", SAMPLE.read_bytes()))
+        jpeg = CompressedImage(
+            header=left.header(), format="jpeg", data=array.array("B", SAMPLE.read_bytes())
+        )
         assert len(left.result(jpeg, publisher).skeletons) == len(sample.labels)
         assert camera_from_info(left.result(jpeg, publisher, "camera_info")) == sample.camera
 
@@ -51,13 +53,19 @@ def test_running_out_of_gpu_memory_does_not_end_the_node(estimator, picture, mon
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     with closing(Client("oom")) as client:
-        node, executor = PoseNode(namespace="oom", cli_args=["--ros-args", "-r", "image:=cam/image_raw"]), SingleThreadedExecutor()
+        node, executor = (
+            PoseNode(namespace="oom", cli_args=["--ros-args", "-r", "image:=cam/image_raw"]),
+            SingleThreadedExecutor(),
+        )
         executor.add_node(node)
         (spinner := threading.Thread(target=executor.spin)).start()
         try:
             with monkeypatch.context() as patch:
                 patch.setattr(Stream, "step", exhausted)
-                status = client.status(lambda status: "out of memory" in status.message, lambda: client.camera.publish(client.image(picture)))
+                status = client.status(
+                    lambda status: "out of memory" in status.message,
+                    lambda: client.camera.publish(client.image(picture)),
+                )
             assert status.level == ERROR
             assert client.result(client.image(picture)).skeletons
         finally:
@@ -67,7 +75,8 @@ def test_running_out_of_gpu_memory_does_not_end_the_node(estimator, picture, mon
 
 
 def test_without_the_message_package_the_rest_runs(running, picture):
-    hide = "import sys; sys.modules['fisheye_pose3d_msgs.msg'] = None; from fisheye_pose3d.cli import node_main; node_main()"
+    hide = "import sys; sys.modules['fisheye_pose3d_msgs.msg'] = None\n"
+    hide += "from fisheye_pose3d.cli import node_main; node_main()"
     line = [sys.executable, "-c", hide, "--ros-args", "-r", "__ns:=/bare", "-r", "image:=cam/image_raw"]
     with running("bare", line=line) as (node, client):
         client.listen(CameraInfo, "fisheye_pose3d/camera_info")
@@ -77,7 +86,12 @@ def test_without_the_message_package_the_rest_runs(running, picture):
 
 @pytest.mark.parametrize(
     ("parameter", "cause"),
-    [("min_score:=7", "from 0 to 1"), ("calibration:=/no/lens.yaml", "/no/lens.yaml"), ("weights:=/no/weights", "/no/weights"), ("oops", "ROS arguments")],
+    [
+        ("min_score:=7", "from 0 to 1"),
+        ("calibration:=/no/lens.yaml", "/no/lens.yaml"),
+        ("weights:=/no/weights", "/no/weights"),
+        ("oops", "ROS arguments"),
+    ],
 )
 def test_a_bad_parameter_gets_one_line_and_a_failure(parameter, cause):
     result = command("node", "--ros-args", "-p", parameter)
@@ -95,12 +109,18 @@ def test_the_demo(estimator, tmp_path, sample):
 def test_the_follower_example_turns_to_the_nearest_person_and_stops_without_one():
     with closing(Client("follow")) as client:
         commands = client.listen(Twist, "cmd_vel")
-        publisher = client.node.create_publisher(fisheye_pose3d_msgs.msg.SkeletonArray, "fisheye_pose3d/skeletons", 1)
+        publisher = client.node.create_publisher(
+            fisheye_pose3d_msgs.msg.SkeletonArray, "fisheye_pose3d/skeletons", 1
+        )
         line = [sys.executable, ROOT / "examples/follow_nearest.py", "--ros-args", "-r", "__ns:=/follow"]
-        people = skeleton_array(fisheye_pose3d_msgs.msg, client.header(), frame_of(person((4, 0, 4), 1), person((-1, 0, 3), 2)))
+        people = skeleton_array(
+            fisheye_pose3d_msgs.msg, client.header(), frame_of(person((4, 0, 4), 1), person((-1, 0, 3), 2))
+        )
         with subprocess.Popen(line) as follower:
             try:
-                client.until(lambda: commands and commands[-1].linear.x > 0, lambda: publisher.publish(people))
+                client.until(
+                    lambda: commands and commands[-1].linear.x > 0, lambda: publisher.publish(people)
+                )
                 assert commands[-1].angular.z > 0
                 client.until(lambda: commands[-1] == Twist())
             finally:

@@ -17,7 +17,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 @pytest.mark.parametrize("device", ["eager", pytest.param("cuda", marks=needs_gpu)])
 def test_backends_agree(device, estimator, picture, sample):
     hints = sample.camera, sample.up, sample.height_m
-    int8, other = (one.estimate(picture, *hints).people for one in (estimator, PoseEstimator("fast", device=device)))
+    int8, other = (
+        one.estimate(picture, *hints).people for one in (estimator, PoseEstimator("fast", device=device))
+    )
     assert len(int8) == len(other) > 0
     for person in int8:
         assert min(np.linalg.norm(person.joints - twin.joints, axis=-1).mean() for twin in other) < 0.06
@@ -60,7 +62,9 @@ assert not [name for name in sys.modules if name.startswith(("rclpy", "fisheye_p
 def test_a_first_start_reaches_for_no_network_and_needs_neither_ros_nor_training(tmp_path):
     """`CI=true` alone would silence OpenVINO's telemetry, and hide a fault here."""
     hidden = ("CI", "GITHUB_ACTIONS", "OPENVINO_TELEMETRY_OPTOUT", "XDG_CACHE_HOME")
-    environment = {name: value for name, value in os.environ.items() if name not in hidden} | {"HOME": str(tmp_path)}
+    environment = {name: value for name, value in os.environ.items() if name not in hidden} | {
+        "HOME": str(tmp_path)
+    }
     result = subprocess.run([sys.executable, "-c", OFFLINE], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert [path.name for path in tmp_path.iterdir()] == [".cache"]

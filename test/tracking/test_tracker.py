@@ -21,9 +21,22 @@ class Bench:
 
     def body(self, root, shade=0.0, pose=STANDING, score=0.9):
         root = np.array(root, float)
-        joints = pose + root * (1 + self.noise * self.rng.normal(0, 0.01)) + self.noise * self.rng.normal(0, 0.01, (17, 3))
+        joints = (
+            pose
+            + root * (1 + self.noise * self.rng.normal(0, 0.01))
+            + self.noise * self.rng.normal(0, 0.01, (17, 3))
+        )
         colours = np.tile([shade, 0, 0, 1.0], (5, 1))
-        sighting = Sighting(Region.around(joints, LEVEL), 1, score, unit(joints), np.ones(17), np.zeros(17), np.zeros(1), colours)
+        sighting = Sighting(
+            Region.around(joints, LEVEL),
+            1,
+            score,
+            unit(joints),
+            np.ones(17),
+            np.zeros(17),
+            np.zeros(1),
+            colours,
+        )
         return Body(sighting, joints, root_covariance(root, 0.05 * np.linalg.norm(root), np.array(0.04)))
 
     def step(self, *bodies, elapsed_s=1 / 15, pose=None):

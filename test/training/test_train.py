@@ -57,7 +57,9 @@ def test_a_stopped_run_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch
         train("scene", corpus, schedule, "shipped", tmp_path / "stopped")
     train("scene", corpus, schedule, "shipped", tmp_path / "stopped")
     assert next(calls) == 6
-    torch.testing.assert_close(*(load_file(tmp_path / run / "checkpoints/scene.safetensors") for run in ("whole", "stopped")))
+    torch.testing.assert_close(
+        *(load_file(tmp_path / run / "checkpoints/scene.safetensors") for run in ("whole", "stopped"))
+    )
 
 
 def test_the_starting_weights_are_never_overwritten(corpus):

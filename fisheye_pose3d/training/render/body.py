@@ -41,7 +41,9 @@ class BodyModel:
         self.faces: Array = self._anny.faces.numpy().astype(np.int32)
         bones, shares = self._anny.vertex_bone_indices, self._anny.vertex_bone_weights.float()
         self.weights: Array = torch.zeros(len(bones), len(self.bone)).scatter_add(1, bones, shares).numpy()
-        self._regressor = anny.KeypointsRegressor.coco(self._anny, list(JOINT_NAMES)).regression_weights.numpy()
+        self._regressor = anny.KeypointsRegressor.coco(
+            self._anny, list(JOINT_NAMES)
+        ).regression_weights.numpy()
         edges = self.faces.ravel(), np.roll(self.faces, 1, 1).ravel()
         neighbours = sparse.csr_array((np.ones(self.faces.size, np.float32), edges))
         self.smoothing = sparse.diags_array(1 / neighbours.sum(1)) @ neighbours

@@ -47,7 +47,9 @@ class Look:
     def shade(self, mesh: Mesh, eye: Array) -> Array:
         """Each vertex's tint under the light, on the side that faces `eye`."""
         normals = mesh.normals * np.sign(np.einsum("ij,ij->i", mesh.normals, eye - mesh.vertices))[:, None]
-        light = np.maximum(normals @ self.lamps.T, 0) @ self.lamp_colours + self.ambient * (1 + 0.3 * normals[:, 2:])
+        light = np.maximum(normals @ self.lamps.T, 0) @ self.lamp_colours + self.ambient * (
+            1 + 0.3 * normals[:, 2:]
+        )
         uneven = np.sin(mesh.vertices @ self.patches.astype(np.float32))
         return np.asarray(mesh.paint[:, 3:] * light * (1 + 0.25 * uneven[:, :1] * uneven[:, 1:]))
 
@@ -77,5 +79,7 @@ class Look:
         image = cv2.multiply(image, cv2.merge([gain] * 3), dtype=cv2.CV_32F)
         image = cv2.add(image, cv2.merge([offset] * 3), dtype=cv2.CV_8U)
         if self.clock:
-            cv2.putText(image, "12:34:56", (8, camera.width // 30), 0, camera.width / 1100, (235, 235, 235), 2)
+            cv2.putText(
+                image, "12:34:56", (8, camera.width // 30), 0, camera.width / 1100, (235, 235, 235), 2
+            )
         return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if self.grey else image

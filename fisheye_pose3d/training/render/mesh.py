@@ -44,7 +44,13 @@ def sheet(points: Array, uv: Array, layer: int, tint: Array, normal: Array | Non
 
 
 def panel(
-    corner: Array, across: Array, down: Array, layer: int, tint: Array, tile_m: float | None = None, eye: Array | None = None
+    corner: Array,
+    across: Array,
+    down: Array,
+    layer: int,
+    tint: Array,
+    tile_m: float | None = None,
+    eye: Array | None = None,
 ) -> Mesh:
     """A rectangle, spanned by one texture unless that repeats every `tile_m`.
 
@@ -59,13 +65,17 @@ def panel(
         ticks = []
         for nearest, side in zip(unit(np.array([across, down])) @ (eye - corner), sides, strict=True):
             low, high = np.arcsinh(np.array([-nearest, side - nearest]) / gap)
-            ticks.append((nearest + gap * np.sinh(np.linspace(low, high, 2 + int((high - low) / 0.08)))) / side)
+            ticks.append(
+                (nearest + gap * np.sinh(np.linspace(low, high, 2 + int((high - low) / 0.08)))) / side
+            )
     uv = np.stack(np.meshgrid(*ticks), -1)
     points = corner + uv @ np.array([across, down])
     return sheet(points, uv * sides / tile_m if tile_m else uv, layer, tint, normal)
 
 
-def box(base_centre: Array | tuple[float, ...], size: Array | tuple[float, ...], layer: int, tint: Array) -> Mesh:
+def box(
+    base_centre: Array | tuple[float, ...], size: Array | tuple[float, ...], layer: int, tint: Array
+) -> Mesh:
     """An upright box without a bottom."""
     x, y, z = np.diag(size)
     top = np.asarray(base_centre) - x / 2 - y / 2 + z

@@ -51,14 +51,19 @@ class Tailor:
         paint[:, :2] = np.column_stack([rest[:, 0] + 0.6 * rest[:, 1], rest[:, 2]]) * 1.6 + rng.random(2)
         paint[:, 2:] = (textures.PLAIN[0], *skin)
         thickness = np.zeros(len(rest), np.float32)
-        top, bottom = _fabric(rng, 0.3, textures.colour(rng)), _fabric(rng, 0.05, textures.colour(rng, 0.15, 0.6))
+        top, bottom = (
+            _fabric(rng, 0.3, textures.colour(rng)),
+            _fabric(rng, 0.05, textures.colour(rng, 0.15, 0.6)),
+        )
         hair = textures.CLOTH[0], _HAIR[rng.choice(4, p=[0.55, 0.3, 0.1, 0.05])] * rng.uniform(0.7, 1.3)
         for covered, (layer, tint), loose_m in self._clothes(rng, top, bottom) + self._face(rng, skin, hair):
             paint[covered, 2:] = (layer, *tint)
             thickness[covered] = loose_m
         folds = 1 + 0.35 * np.sin(rest @ rng.normal(0, 18, (3, 2))).prod(-1)
         thickness = self._body.smoothing @ (thickness * folds * self._size)
-        vertices = np.where(thickness[:, None] > 0.004, self._smooth, rest) + thickness[:, None] * self._normals
+        vertices = (
+            np.where(thickness[:, None] > 0.004, self._smooth, rest) + thickness[:, None] * self._normals
+        )
         body = Mesh(vertices, self._normals, paint, self._body.faces)
         meshes, weights = zip((body, self._body.weights), *self._extras(rng, top, bottom, hair), strict=True)
         return Figure(self._build, join(list(meshes)), np.concatenate(weights, dtype=np.float32))
@@ -71,7 +76,9 @@ class Tailor:
         x, y, z = self._build.vertices.T
         shoulder, wrist, hip, knee, ankle = self._joints[[5, 9, 11, 13, 15]]
         along_arm = (np.column_stack([abs(x), y, z]) - shoulder) @ unit(wrist - shoulder)
-        sleeve = rng.choice([0.0, 0.33, 0.65, 0.97], p=[0.05, 0.35, 0.1, 0.5]) * np.linalg.norm(wrist - shoulder)
+        sleeve = rng.choice([0.0, 0.33, 0.65, 0.97], p=[0.05, 0.35, 0.1, 0.5]) * np.linalg.norm(
+            wrist - shoulder
+        )
         hem = hip[2] + rng.uniform(-0.1, 0.13) * self._size
         cuff = ankle[2] if rng.random() < 0.8 else knee[2] + rng.uniform(-0.1, 0.22)
         trunk = ~self._arm & ~self._head
@@ -85,7 +92,9 @@ class Tailor:
         ]
         front = shirt & trunk & (y < shoulder[1])
         if rng.random() < 0.25:
-            layers.append((front & (abs(x) < rng.uniform(0.02, 0.08)), _fabric(rng, 0.2, textures.colour(rng)), 0.008))
+            layers.append(
+                (front & (abs(x) < rng.uniform(0.02, 0.08)), _fabric(rng, 0.2, textures.colour(rng)), 0.008)
+            )
         elif rng.random() < 0.25:
             logo = shirt & (abs(x) < 0.1) & (abs(z - shoulder[2] + 0.18) < rng.uniform(0.03, 0.1))
             layers.append((logo, _fabric(rng, 1, np.ones(3)), loose_m))
@@ -95,11 +104,21 @@ class Tailor:
         x, y, z = self._build.vertices.T
         nose, eye, ear = self._joints[[0, 1, 3]]
         front, plain = self._head & (y < eye[1] + 0.025), textures.PLAIN[0]
-        hairline = np.interp(y - ear[1], [-0.06, 0, 0.04], [rng.uniform(0.03, 0.07), 0.005, rng.uniform(-0.1, -0.05)])
+        hairline = np.interp(
+            y - ear[1], [-0.06, 0, 0.04], [rng.uniform(0.03, 0.07), 0.005, rng.uniform(-0.1, -0.05)]
+        )
         scalp = self._head & (z > eye[2] + hairline)
         layers = [
-            (front & (abs(abs(x) - eye[0]) < 0.018) & (abs(z - eye[2] - 0.005) < 0.014), (plain, skin * 0.4), 0.0),
-            (front & (abs(x) < 0.024) & (abs(z - nose[2] + 0.035) < 0.008), (plain, skin * (0.6, 0.55, 0.8)), 0.0),
+            (
+                front & (abs(abs(x) - eye[0]) < 0.018) & (abs(z - eye[2] - 0.005) < 0.014),
+                (plain, skin * 0.4),
+                0.0,
+            ),
+            (
+                front & (abs(x) < 0.024) & (abs(z - nose[2] + 0.035) < 0.008),
+                (plain, skin * (0.6, 0.55, 0.8)),
+                0.0,
+            ),
         ]
         if rng.random() < 0.95:
             layers.append((scalp, hair, rng.uniform(0.005, 0.025)))
@@ -114,7 +133,9 @@ class Tailor:
         if female and rng.random() < 0.7:
             length = rng.uniform(0.1, 0.2)
             centre = joints[3:5].mean(0) + size * np.array([0, 0.055, 0.09 - length])
-            rigid.append((blob(centre, size * np.array([rng.uniform(0.06, 0.11), 0.075, length]), *hair), "Head"))
+            rigid.append(
+                (blob(centre, size * np.array([rng.uniform(0.06, 0.11), 0.075, length]), *hair), "Head")
+            )
         bag = _fabric(rng, 0.1, textures.colour(rng, dark=0.5))
         if rng.random() < 0.12:
             centre = joints[5:7].mean(0) + size * np.array([0, 0.19, -0.2])
@@ -122,7 +143,9 @@ class Tailor:
         elif rng.random() < 0.15:
             side = rng.integers(2)
             centre = joints[9 + side] + 0.17 * unit(joints[9 + side] - joints[7 + side])
-            rigid.append((blob(centre, rng.uniform(0.03, 0.15, 3), *bag, 0.5), ("LeftHand", "RightHand")[side]))
+            rigid.append(
+                (blob(centre, rng.uniform(0.03, 0.15, 3), *bag, 0.5), ("LeftHand", "RightHand")[side])
+            )
         one_bone = np.eye(len(self._body.bone))
         extras = [(mesh, one_bone[[self._body.bone[bone]] * len(mesh.vertices)]) for mesh, bone in rigid]
         if rng.random() < (0.3 if female else 0.12):
@@ -132,7 +155,10 @@ class Tailor:
     def _skirt(self, rng: Generator, fabric: Fabric) -> tuple[Mesh, Array]:
         uv = np.stack(np.meshgrid(np.linspace(0, 1, 25), np.linspace(0, 1, 8)), -1)
         around, drop = 2 * np.pi * uv[..., 0], uv[..., 1] * rng.uniform(0.28, 0.65)
-        wide, deep = np.interp(drop, [0, 0.15, 0.65], [0.15, 0.21, 0.29]), np.interp(drop, [0, 0.15], [0.11, 0.155])
+        wide, deep = (
+            np.interp(drop, [0, 0.15, 0.65], [0.15, 0.21, 0.29]),
+            np.interp(drop, [0, 0.15], [0.11, 0.155]),
+        )
         ring = np.stack([wide * np.cos(around), deep * np.sin(around), 0.13 - drop], -1)
         mesh = sheet(self._joints[11:13].mean(0) + self._size * ring, uv * (2, 1), *fabric)
         legs, left = np.clip(drop.ravel() / 0.25 - 0.2, 0, 1), np.clip(0.5 + np.cos(around).ravel(), 0, 1)

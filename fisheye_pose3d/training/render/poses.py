@@ -15,7 +15,7 @@ from fisheye_pose3d.io.files import reading
 
 SPINE, HIP_LINE, SHOULDER_LINE = 0, 1, 2
 UPPER_ARMS, FOREARMS, THIGHS, SHINS, FEET = ([i, i + 1] for i in range(3, 13, 2))
-_ARMS, _LEGS = UPPER_ARMS + FOREARMS, THIGHS + SHINS + FEET
+_ARMS, _LEGS = slice(3, 7), slice(7, 13)
 _MIRRORED = [0, 1, 2, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11]
 _SIDES = np.array([1.0, -1.0])
 _KINDS = {"captured": 0.42, "low": 0.08, "standing": 0.2, "sitting": 0.26, "lying": 0.04}
@@ -43,7 +43,7 @@ class PoseLibrary:
         if len(self._captured):
             captured = self._captured[rng.integers(len(self._captured), size=count)]
             borrow = rng.random(count) < 0.25
-            poses[np.ix_(borrow, _ARMS)] = captured[np.ix_(borrow, _ARMS)]
+            poses[borrow, _ARMS] = captured[borrow, _ARMS]
             poses[kinds == "captured"] = captured[kinds == "captured"]
         if len(self._low):
             poses[kinds == "low"] = self._low[rng.integers(len(self._low), size=(kinds == "low").sum())]
@@ -51,7 +51,7 @@ class PoseLibrary:
         poses[kinds == "lying"] = lying(poses[kinds == "lying"], rng)
         flip = rng.random(count) < 0.5
         poses[flip] = poses[flip][:, _MIRRORED] * (-1, 1, 1)
-        poses[np.ix_(flip, [HIP_LINE, SHOULDER_LINE])] *= -1
+        poses[flip, HIP_LINE : SHOULDER_LINE + 1] *= -1
         upright = (poses[:, SPINE, 2] > 0.75) & (poses[:, THIGHS, 2].min(-1) < -0.85)
         postures = np.where(np.isin(kinds, ["sitting", "lying"]), kinds, np.where(upright, "standing", ""))
         return unit(poses + rng.normal(0, 0.02, poses.shape)), postures
@@ -61,7 +61,7 @@ def standing(rng: Generator, count: int) -> Array:
     """Standing or mid-stride, with arms that hang, fold, hold something or point."""
     stride = rng.uniform(0, 1, count) * (rng.random(count) < 0.35)
     poses = walking(rng.uniform(0, 2 * np.pi, count), stride)
-    poses[:, _LEGS[:4], 0] += rng.normal(0, 0.035, (count, 1)) * np.tile(_SIDES, 2)
+    poses[:, THIGHS + SHINS, 0] += rng.normal(0, 0.035, (count, 1)) * np.tile(_SIDES, 2)
 
     def both_arms(low: float, high: float) -> Array:
         shared = rng.uniform(low, high, (count, 1)) + rng.normal(0, 0.08, (count, 2))
@@ -70,7 +70,7 @@ def standing(rng: Generator, count: int) -> Array:
     reach = both_arms(-0.25, 0.5) + (rng.random((count, 2)) < 0.1) * rng.uniform(0, 1.6, (count, 2))
     arms = [_limb(reach, both_arms(0.05, 0.4)), _limb(reach + both_arms(0.1, 2.1), both_arms(-1.0, 0.25))]
     busy = rng.random(count) < 0.7
-    poses[np.ix_(busy, _ARMS)] = np.concatenate(arms, 1)[busy]
+    poses[busy, _ARMS] = np.concatenate(arms, 1)[busy]
     stoop = (rng.random(count) < 0.15) * rng.uniform(0, 0.9, count)
     return _lean(poses, rng.normal(0.02, 0.05, count) + stoop, rng)
 
@@ -99,9 +99,12 @@ def seated(poses: Array, rng: Generator) -> Array:
     poses[:, _LEGS] = np.concatenate([*legs, _limb(1.33 + shin / 2, 0.15)], 1)
     poses[:, SPINE] = (0, 0, 1)
     poses = _lean(poses, rng.normal(0.08, 0.22, count), rng)
-    arms = [_limb(each_side(0.4, 0.25), each_side(0.25, 0.12)), _limb(each_side(1.6, 0.35), each_side(-0.4, 0.3))]
+    arms = [
+        _limb(each_side(0.4, 0.25), each_side(0.25, 0.12)),
+        _limb(each_side(1.6, 0.35), each_side(-0.4, 0.3)),
+    ]
     at_desk = rng.random(count) < 0.6
-    poses[np.ix_(at_desk, _ARMS)] = np.concatenate(arms, 1)[at_desk]
+    poses[at_desk, _ARMS] = np.concatenate(arms, 1)[at_desk]
     return poses
 
 
@@ -110,7 +113,7 @@ def lying(poses: Array, rng: Generator) -> Array:
     count = len(poses)
     angles = np.column_stack([rng.integers(4, size=count) * np.pi / 2, np.full(count, np.pi / 2)])
     poses = poses @ Rotation.from_euler("zx", angles).as_matrix() if count else poses
-    poses[:, [SPINE, *_ARMS, *THIGHS, *SHINS], 2] *= 0.3
+    poses[:, [SPINE, *UPPER_ARMS, *FOREARMS, *THIGHS, *SHINS], 2] *= 0.3
     return unit(poses)
 
 

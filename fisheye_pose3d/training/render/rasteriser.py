@@ -55,7 +55,7 @@ class Rasteriser:
         self._program = self._gl.program(vertex_shader=_VERTEX, fragment_shader=_FRAGMENT)
 
     def use_textures(self, bank: Array) -> None:
-        self._bank = self._gl.texture_array((*bank.shape[1:3], len(bank)), 3, bank.tobytes())
+        self._bank = self._gl.texture_array((bank.shape[2], bank.shape[1], len(bank)), 3, bank.tobytes())
         self._bank.build_mipmaps()
         self._bank.filter = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR
 
@@ -74,9 +74,17 @@ class Rasteriser:
             margin = rig.rim_rad + _PAST_RIM_RAD - lens.off_axis_angle(points)
             columns = [screen, np.linalg.norm(points, axis=-1) / _FAR_M, mesh.paint[:, :3], shade]
             vertices = gl.buffer(np.column_stack(columns).astype(np.float32))
-            faces = gl.buffer(mesh.faces[(margin[mesh.faces.T] > 0).all(0)].astype(np.int32).tobytes() or bytes(12))
+            faces = gl.buffer(
+                mesh.faces[(margin[mesh.faces.T] > 0).all(0)].astype(np.int32).tobytes() or bytes(12)
+            )
             self._program["owner"] = owner
-            gl.vertex_array(self._program, [(vertices, "3f 3f 3f", "screen", "texel", "shade")], faces).render()
+            gl.vertex_array(
+                self._program, [(vertices, "3f 3f 3f", "screen", "texel", "shade")], faces
+            ).render()
         image = np.frombuffer(target.read(components=4), np.uint8).reshape(*size[::-1], 4)
-        seen = np.frombuffer(target.read(components=2, attachment=1, dtype="f4"), np.float32).reshape(*size[::-1], 2)
-        return Raster(cv2.cvtColor(image, cv2.COLOR_BGRA2BGR), seen[..., 0].astype(np.int16), seen[..., 1] * _FAR_M)
+        seen = np.frombuffer(target.read(components=2, attachment=1, dtype="f4"), np.float32).reshape(
+            *size[::-1], 2
+        )
+        return Raster(
+            cv2.cvtColor(image, cv2.COLOR_BGRA2BGR), seen[..., 0].astype(np.int16), seen[..., 1] * _FAR_M
+        )

@@ -63,7 +63,9 @@ def _random_lens(rng: Generator, width: int) -> tuple[Camera, float]:
     if framing == "circular":
         rim_px = height / 2 * rng.uniform(0.88, 1.03)
     else:
-        rim_px = width / 2 * rng.uniform(0.85, 1.12) if framing == "cropped" else np.hypot(width, height) * 0.53
+        rim_px = (
+            width / 2 * rng.uniform(0.85, 1.12) if framing == "cropped" else np.hypot(width, height) * 0.53
+        )
     usual = rng.random() < (0.3 if framing == "full" else 0.75)
     rim_rad = np.radians(np.clip(rng.normal(186, 10), 120, 220) if usual else rng.uniform(120, 220)) / 2
     while True:

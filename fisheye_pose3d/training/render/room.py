@@ -30,7 +30,11 @@ class Room:
         back, right, front, left = np.maximum(reach * rng.uniform(0.55, 1.3, 4), min_reach_m)
         headroom = 0.06 if rig.mount == "ceiling" else rng.uniform(0.2, 2)
         top = max(rig.position[2] + headroom, rng.uniform(2.3, 3.5) * (rig.mount != "ceiling"))
-        return Room(np.array([-(0.1 if rig.mount == "wall" else back), -right, 0]), np.array([front, left, top]), rig.position)
+        return Room(
+            np.array([-(0.1 if rig.mount == "wall" else back), -right, 0]),
+            np.array([front, left, top]),
+            rig.position,
+        )
 
     def shell(self, rng: Generator) -> Mesh:
         """Floor, ceiling and walls, with doors, windows, pictures and lamps."""
@@ -40,10 +44,17 @@ class Room:
         else:
             floor = rng.choice(textures.FLOOR), colour(rng, 0.2, 0.1), rng.uniform(1, 3)
         ceiling = rng.choice([*textures.PLAIN, *textures.FLOOR[:6]]), _WHITE * rng.uniform(0.5, 1.2), 2.4
-        parts = [panel(self.low, x, y, *floor, eye=self.eye), panel(self.low + z, x, y, *ceiling, eye=self.eye)]
+        parts = [
+            panel(self.low, x, y, *floor, eye=self.eye),
+            panel(self.low + z, x, y, *ceiling, eye=self.eye),
+        ]
         for _ in range(rng.integers(10)):
             corner = rng.uniform(self.low, self.high) * (1, 1, 0) + z - 0.02 * _Z
-            parts.append(panel(corner, _X * rng.uniform(0.2, 1.2), _Y * 0.3, textures.PLAIN[0], _WHITE * 4, eye=self.eye))
+            parts.append(
+                panel(
+                    corner, _X * rng.uniform(0.2, 1.2), _Y * 0.3, textures.PLAIN[0], _WHITE * 4, eye=self.eye
+                )
+            )
         paint, photographic = colour(rng, 0.1, 0.03) ** 0.6, rng.choice([0.15, 0.9])
         top = self.low + z
         for corner, along, inward in ((top, x, _Y), (top + y, x, -_Y), (top, y, _X), (top + x, y, -_X)):
@@ -52,20 +63,31 @@ class Room:
 
 
 def _wall(
-    rng: Generator, corner: Array, along: Array, down: Array, inward: Array, paint: Array, photographic: float, eye: Array
+    rng: Generator,
+    corner: Array,
+    along: Array,
+    down: Array,
+    inward: Array,
+    paint: Array,
+    photographic: float,
+    eye: Array,
 ) -> list[Mesh]:
     length, height = np.linalg.norm([along, down], axis=-1)
     bays = max(1, round(length / height / 1.3))
     parts = []
     for bay in range(bays):
         pictured = rng.random() < photographic
-        surface = (rng.choice(textures.PICTURE), _WHITE) if pictured else (rng.choice(textures.PLAIN), paint)
+        surface: tuple[int, Array] = (
+            (rng.choice(textures.PICTURE), _WHITE) if pictured else (rng.choice(textures.PLAIN), paint)
+        )
         parts.append(panel(corner + along * bay / bays, along / bays, down, *surface, eye=eye))
     for number in range(rng.integers(int(length / 1.2) + 1)):
         is_door = rng.random() < 0.35
         above, tall = (2.05, 2.05) if is_door else (rng.uniform(1.6, 2.3), rng.uniform(0.4, 1.2))
         start = corner + down + above * _Z + along * rng.uniform(0, 0.9) + inward * (0.02 + 0.003 * number)
-        parts.append(panel(start, along / length * rng.uniform(0.7, 1.5), -tall * _Z, *_surface(rng, 0.5), eye=eye))
+        parts.append(
+            panel(start, along / length * rng.uniform(0.7, 1.5), -tall * _Z, *_surface(rng, 0.5), eye=eye)
+        )
     return parts
 
 
@@ -87,7 +109,10 @@ def chair(rng: Generator, seat_m: float = 0.44) -> Mesh:
 def desk(rng: Generator) -> Mesh:
     """A desk at the origin, 0.7 m deep along y, with things on it."""
     wide, high = rng.uniform(0.9, 2.2), rng.uniform(0.7, 0.78)
-    parts = [box((0, 0, high - 0.04), (wide, 0.7, 0.04), *_surface(rng, 0.25)), _legs(rng, wide / 2 - 0.05, 0.3, high - 0.04)]
+    parts = [
+        box((0, 0, high - 0.04), (wide, 0.7, 0.04), *_surface(rng, 0.25)),
+        _legs(rng, wide / 2 - 0.05, 0.3, high - 0.04),
+    ]
     for _ in range(rng.integers(6)):
         size = rng.uniform((0.08, 0.04, 0.01), (0.5, 0.3, 0.4 if rng.random() < 0.35 else 0.04))
         spot = np.array([rng.uniform(-0.4, 0.4) * wide, rng.uniform(-0.25, 0.15), high])
@@ -104,7 +129,9 @@ def furniture(rng: Generator) -> tuple[Mesh, float]:
         return chair(rng), 0.3
     if kind < 0.65:
         radii = rng.uniform(0.12, (0.35, 0.35, 0.6))
-        return blob(radii[2] * _Z, radii, rng.integers(textures.PICTURE.stop), colour(rng), rng.uniform(0.4, 1)), 0.3
+        return blob(
+            radii[2] * _Z, radii, int(rng.integers(textures.PICTURE.stop)), colour(rng), rng.uniform(0.4, 1)
+        ), 0.3
     size = rng.uniform((0.4, 0.3, 0.3), (2.4, 0.8, 1.9))
     return box((0, 0, 0), size, *_surface(rng, 0.7)), float(size[0]) * 0.45
 

@@ -34,7 +34,11 @@ class Drive:
         ahead = unit(rig.rotation[:, 2] * (1, 1, 0) + (1e-3, 0, 0))
         angle = self.turn_rad_per_s * time_s
         chord_m = self.speed_m_per_s * time_s * np.sinc(angle / 2 / np.pi)
-        return replace(rig, rotation=turn("z", angle) @ rig.rotation, position=rig.position + turn("z", angle / 2) @ ahead * chord_m)
+        return replace(
+            rig,
+            rotation=turn("z", angle) @ rig.rotation,
+            position=rig.position + turn("z", angle / 2) @ ahead * chord_m,
+        )
 
 
 @dataclass
@@ -53,30 +57,48 @@ class _Walker:
         """Head for the goal, sidestep the others, and sometimes rest on arrival."""
         self.wait_s -= step_s
         if np.linalg.norm(self.goal - self.spot) < 0.6:
-            self.goal, self.wait_s = goals[rng.integers(len(goals))], rng.uniform(1, 4) * (rng.random() < 0.35)
+            self.goal, self.wait_s = (
+                goals[rng.integers(len(goals))],
+                rng.uniform(1, 4) * (rng.random() < 0.35),
+            )
         away = self.spot - others
         push = unit(away) * np.exp((0.7 - np.linalg.norm(away, axis=-1, keepdims=True)) / 0.25)
-        wish = unit(unit(self.goal - self.spot) + push.sum(0) @ turn("z", 0.6)) * self.pace_m_per_s * (self.wait_s <= 0)
+        wish = (
+            unit(unit(self.goal - self.spot) + push.sum(0) @ turn("z", 0.6))
+            * self.pace_m_per_s
+            * (self.wait_s <= 0)
+        )
         self.velocity = self.velocity + (wish - self.velocity) * step_s / _RESPONSE_S
         self.spot = self.spot + self.velocity * step_s
         speed = float(np.linalg.norm(self.velocity))
         self.phase_rad += 2 * np.pi * speed * step_s / (_BRISK_CYCLE_M * max(self._stride, 0.2))
-        to_turn = (np.arctan2(self.velocity[0], -self.velocity[1]) - self.yaw_rad + np.pi) % (2 * np.pi) - np.pi
+        to_turn = (np.arctan2(self.velocity[0], -self.velocity[1]) - self.yaw_rad + np.pi) % (
+            2 * np.pi
+        ) - np.pi
         self.yaw_rad += np.clip(to_turn * 8 * speed, -4, 4) * step_s
 
     def actor(self, studio: Studio) -> Actor:
         pose = poses.walking(np.array([self.phase_rad]), np.array([self._stride]))
         rotations = studio.body.rotations(pose, np.random.default_rng(self.number))[0]
-        return Actor(*studio.place(self.figure, rotations, self.spot, self.yaw_rad), "standing", self.number, self.velocity)
+        return Actor(
+            *studio.place(self.figure, rotations, self.spot, self.yaw_rad),
+            "standing",
+            self.number,
+            self.velocity,
+        )
 
     @property
     def _stride(self) -> float:
         return float(np.sqrt(np.linalg.norm(self.velocity) / _BRISK_M_PER_S))
 
 
-def sequence_scenes(studio: Studio, rig: Rig, drive: Drive, people: int | None, fps: float, frames: int, rng: Generator) -> Iterator[Scene]:
+def sequence_scenes(
+    studio: Studio, rig: Rig, drive: Drive, people: int | None, fps: float, frames: int, rng: Generator
+) -> Iterator[Scene]:
     """A third of the people keep still, standing or seated; the rest walk."""
-    path = np.array([drive.rig_at(rig, time_s).position * (1, 1, 0) for time_s in np.linspace(0, frames / fps, 200)])
+    path = np.array(
+        [drive.rig_at(rig, time_s).position * (1, 1, 0) for time_s in np.linspace(0, frames / fps, 200)]
+    )
     room = Room.around(rig, rng, min_reach_m=4 + np.abs(path).max())
     plan, look = FloorPlan(room, rig, rng), Look.random(rng)
     for spot in path if drive.speed_m_per_s else ():
@@ -94,7 +116,9 @@ def sequence_scenes(studio: Studio, rig: Rig, drive: Drive, people: int | None, 
         mesh, joints = studio.place(figure, studio.body.rotations(pose, rng)[0], spot, yaw)
         still.append(Actor(mesh, joints, "sitting" if sits else "standing", number, np.zeros(3)))
         scenery += [seat_for(joints, yaw, rng)] if sits else []
-    goals = rng.uniform(np.maximum(room.low + 0.6, -_ROAM_M), np.minimum(room.high - 0.6, _ROAM_M), (500, 3)) * (1, 1, 0)
+    goals = rng.uniform(
+        np.maximum(room.low + 0.6, -_ROAM_M), np.minimum(room.high - 0.6, _ROAM_M), (500, 3)
+    ) * (1, 1, 0)
     goals = goals[(np.linalg.norm(goals, axis=-1) < _ROAM_M) & rig.sees(rig.to_camera(goals + (0, 0, 0.9)))]
     for goal in goals:
         plan.reserve(goal, 0.3)
@@ -106,4 +130,6 @@ def sequence_scenes(studio: Studio, rig: Rig, drive: Drive, people: int | None, 
         yield Scene(now, look, fixed, still + [walker.actor(studio) for walker in walkers])
         robot = [now.position * (1, 1, 0)] * (rig.mount == "robot")
         for walker in walkers * steps:
-            walker.advance(1 / fps / steps, np.array([other.spot for other in walkers] + obstacles + robot), goals, rng)
+            walker.advance(
+                1 / fps / steps, np.array([other.spot for other in walkers] + obstacles + robot), goals, rng
+            )

@@ -25,7 +25,9 @@ class FloorPlan:
 
     def claim(self, spot: Array, radius_m: float) -> bool:
         inside = ((spot > self._room.low + 0.3) & (spot < self._room.high - 0.3))[:2].all()
-        free = bool(inside) and all(np.linalg.norm(spot - other) > radius_m + its for other, its in self._taken)
+        free = bool(inside) and all(
+            np.linalg.norm(spot - other) > radius_m + its for other, its in self._taken
+        )
         if free:
             self.reserve(spot, radius_m)
         return free
@@ -51,7 +53,11 @@ class FloorPlan:
         placed = []
         for _ in range(pieces):
             mesh, radius_m = furniture(self._rng)
-            spot = self._rng.uniform(np.maximum(self._room.low, -7), np.minimum(self._room.high, 7)) * (1, 1, 0)
+            spot = self._rng.uniform(np.maximum(self._room.low, -7), np.minimum(self._room.high, 7)) * (
+                1,
+                1,
+                0,
+            )
             yaw = self._rng.integers(4) * np.pi / 2 + self._rng.normal(0, 0.8 if radius_m <= 0.3 else 0.03)
             if self.claim(spot, radius_m):
                 placed.append(mesh.moved(turn("z", yaw), spot))
@@ -72,7 +78,9 @@ def still_scene(studio: Studio, rig: Rig, people: int | None, rng: Generator) ->
     plan = FloorPlan(room, rig, rng)
     scenery, actors = [room.shell(rng)], []
     poses, postures = studio.poses.draw(rng, people or int(rng.integers(2, 11)))
-    for number, (rotations, posture) in enumerate(zip(studio.body.rotations(poses, rng), postures, strict=True)):
+    for number, (rotations, posture) in enumerate(
+        zip(studio.body.rotations(poses, rng), postures, strict=True)
+    ):
         if (spot := plan.spot_for_person()) is None:
             continue
         yaw = rng.uniform(-np.pi, np.pi)

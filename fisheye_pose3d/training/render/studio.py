@@ -80,7 +80,10 @@ class Studio:
         light = np.maximum(look.shadows(rig, joints), on_person)
         rows, columns = np.nonzero(on_person)
         pixels, owners = np.column_stack([columns, rows]), raster.owner[rows, columns]
-        labels = [_label(actor, index, pixels[owners == index], raster, rig) for index, actor in enumerate(scene.actors)]
+        labels = [
+            _label(actor, index, pixels[owners == index], raster, rig)
+            for index, actor in enumerate(scene.actors)
+        ]
         return look.develop(raster.image, light, rig, rng), [label for label in labels if label]
 
 

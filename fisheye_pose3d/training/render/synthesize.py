@@ -54,7 +54,9 @@ def synthesize(recipe: Recipe, output: Path) -> Path:
                 mount = "ceiling" if rig.mount == "ceiling" else "forward"
                 size = rig.camera.width, rig.camera.height
                 image = LabelledImage(path, *size, labels, rig.camera, rig.up, float(rig.position[2]), mount)
-                images.append(replace(image, stamp_s=number / recipe.fps, camera_pose=rig.pose) if recipe.fps else image)
+                images.append(
+                    replace(image, stamp_s=number / recipe.fps, camera_pose=rig.pose) if recipe.fps else image
+                )
                 bar.update(task, advance=1, description="rendering")
         finally:
             write_dataset(images, annotations)

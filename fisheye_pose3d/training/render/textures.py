@@ -11,7 +11,7 @@ from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.io.images import read_image
 
 SIDE_PX = 256
-PLAIN, CLOTH, PATTERN = range(0, 8), range(8, 24), range(24, 48)
+PLAIN, CLOTH, PATTERN = range(8), range(8, 24), range(24, 48)
 FLOOR, PICTURE = range(48, 64), range(64, 128)
 
 
@@ -56,7 +56,9 @@ def _pattern(rng: Generator, backgrounds: list[Path]) -> Array:
         return _picture(rng, backgrounds)
     bands = np.arange(SIDE_PX) * rng.uniform(5, 22) / SIDE_PX % 1 < rng.uniform(0.2, 0.6)
     rows, columns = np.meshgrid(bands, bands, indexing="ij")
-    mask = [rows, columns, rows / 2 + columns / 2, _noise(rng, 20, 20) > 0.3][rng.integers(4)][..., None]
+    mask: Array = [rows, columns, rows / 2 + columns / 2, _noise(rng, 20, 20) > 0.3][rng.integers(4)][
+        ..., None
+    ]
     return np.asarray(colour(rng) * mask + colour(rng, dark=0.1) * (1.0 - mask), np.float32)
 
 

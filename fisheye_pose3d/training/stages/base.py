@@ -72,7 +72,12 @@ def in_float32(arrays: Sample) -> Batch:
 
 
 def pick(rng: Generator, items: Sequence[T]) -> T:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
+
+
+def random_rows(table: Batch, count: int, rng: Generator) -> Batch:
+    chosen = rng.integers(len(next(iter(table.values()))), size=count)
+    return {key: column[chosen] for key, column in table.items()}
 
 
 def masked_mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -42,7 +42,13 @@ class DetectorStage(Stage[Detector]):
         samples = []
         for _ in range(size):
             empty = self.corpus.backgrounds and rng.random() < _BACKGROUND_SHARE
-            sample = _patch(pick(rng, self.corpus.backgrounds if empty else self.corpus.pick_source(rng, _FISHEYE_SHARE).shots), rng)
+            sample = _patch(
+                pick(
+                    rng,
+                    self.corpus.backgrounds if empty else self.corpus.pick_source(rng, _FISHEYE_SHARE).shots,
+                ),
+                rng,
+            )
             samples.append(sample | {"picture": degrade(sample["picture"], rng, 0.6)})
         return collate(samples)
 
@@ -73,7 +79,9 @@ class DetectorStage(Stage[Detector]):
                 peaks = (logits == max_pool2d(logits, 3, 1, 1)) & (logits > -3) & (batch["judged"] > 0)
                 truth = batch["boxes"][batch["heat"] == 1]
                 people += len(truth)
-                for logit, box in sorted(zip(logits[peaks].tolist(), boxes[peaks].tolist(), strict=True), reverse=True):
+                for logit, box in sorted(
+                    zip(logits[peaks].tolist(), boxes[peaks].tolist(), strict=True), reverse=True
+                ):
                     hits = box_iou(truth.new_tensor([box]), truth)[0] >= 0.5
                     guesses.append((logit, bool(hits.any())))
                     truth = truth[~(hits & (hits.cumsum(0) == 1))]
@@ -95,10 +103,18 @@ def _view(shot: Shot, rng: Generator) -> Projection:
         focal = camera.fx * log_uniform(rng, 0.4, 1.3)
     shift = rng.uniform(-0.3, 0.3, 2) * _SIDE_PX
     if shot.is_photo:
-        focal = camera.fx * np.clip(focal / camera.fx, 0.85 * _SIDE_PX / min(camera.width, camera.height), 1.5)
-        slack = np.maximum((np.array([camera.width, camera.height]) - 0.9 * _SIDE_PX * camera.fx / focal) / 2, 0)
-        centre = np.clip(camera.project(aim) + shift * camera.fx / focal - (camera.cx, camera.cy), -slack, slack)
-        rotation = look_at(camera.unproject(centre + (camera.cx, camera.cy)), shot.up) @ turn("z", rng.normal(0, 0.15))
+        focal = camera.fx * np.clip(
+            focal / camera.fx, 0.85 * _SIDE_PX / min(camera.width, camera.height), 1.5
+        )
+        slack = np.maximum(
+            (np.array([camera.width, camera.height]) - 0.9 * _SIDE_PX * camera.fx / focal) / 2, 0
+        )
+        centre = np.clip(
+            camera.project(aim) + shift * camera.fx / focal - (camera.cx, camera.cy), -slack, slack
+        )
+        rotation = look_at(camera.unproject(centre + (camera.cx, camera.cy)), shot.up) @ turn(
+            "z", rng.normal(0, 0.15)
+        )
         return View(rotation, focal * np.array([rng.choice([-1, 1]), log_uniform(rng, 0.8, 1.1)]), _SIZE)
     focal, up = np.clip(focal, 70, 330), unit(shot.up + rng.normal(0, 0.08, 3))
     mirror = (rng.choice([-1, 1]), 1, 1)
@@ -130,7 +146,12 @@ def _patch(shot: Shot, rng: Generator) -> Sample:
         inside = ((_CELLS > low - 4) & (_CELLS < high + 4)).all(-1)
         covered |= inside
         cut = size.prod() < 0.35 * (whole[1] - whole[0]).prod()
-        if label.ignore or cut or size.max() < _PERSON_PX[0] or (whole[1] - whole[0]).max() > 2 * _PERSON_PX[1]:
+        if (
+            label.ignore
+            or cut
+            or size.max() < _PERSON_PX[0]
+            or (whole[1] - whole[0]).max() > 2 * _PERSON_PX[1]
+        ):
             judged[inside] = 0
             continue
         bump = _bump((low + high) / 2, size)
@@ -138,7 +159,13 @@ def _patch(shot: Shot, rng: Generator) -> Sample:
         boxes[mine], box_weight[mine] = (*low, *high), bump[mine] / bump[mine].sum()
         heat = np.maximum(heat, bump)
     judged = np.maximum(judged, heat > 0.1) * (covered | shot.fully_labelled)
-    return {"picture": shot.picture(view), "heat": heat, "judged": judged, "boxes": boxes, "box_weight": box_weight}
+    return {
+        "picture": shot.picture(view),
+        "heat": heat,
+        "judged": judged,
+        "boxes": boxes,
+        "box_weight": box_weight,
+    }
 
 
 def _bump(centre: Array, size: Array) -> Array:

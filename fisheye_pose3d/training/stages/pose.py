@@ -67,7 +67,9 @@ class PoseStage(Stage[HPoseNet]):
         if self.corpus.backgrounds and rng.random() < 0.15:
             mask = occlude(sample["crop"], pick(rng, self.corpus.backgrounds).pixels(), rng)
             x, y = np.clip(sample["pixels"], 0, np.array(CROP_SIZE) - 1).astype(int).T
-            sample["confidence"] = np.minimum(sample["confidence"], np.where(mask[y, x], _HIDDEN_CONFIDENCE, 1))
+            sample["confidence"] = np.minimum(
+                sample["confidence"], np.where(mask[y, x], _HIDDEN_CONFIDENCE, 1)
+            )
         return sample | {"crop": degrade(sample["crop"], rng, 0.22 if label.box[2:4].max() > 100 else 0.7)}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -155,5 +157,8 @@ def _targets(shot: Shot, label: Label, view: View) -> Sample:
     if label.joints_cam_m is not None:
         joints = label.joints_cam_m[order]
         depth_m = np.linalg.norm(joints, axis=-1) - np.linalg.norm(mid_hip(joints))
-        sample |= {"depth_m": np.nan_to_num(depth_m), "has_depth": (np.isfinite(depth_m) & located).astype(float)}
+        sample |= {
+            "depth_m": np.nan_to_num(depth_m),
+            "has_depth": (np.isfinite(depth_m) & located).astype(float),
+        }
     return sample

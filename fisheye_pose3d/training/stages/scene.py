@@ -44,7 +44,9 @@ class SceneStage(Stage[SceneBranch]):
             change = turn("z", roll) * (rng.choice([-1, 1]), 1, 1)
             middle = np.full(2, (SCENE_SIDE_PX - 1) / 2)
             square = degrade(square, rng, 0.7)
-            square = cv2.warpAffine(square, np.column_stack([change[:2, :2], middle - change[:2, :2] @ middle]), square.shape[:2])
+            square = cv2.warpAffine(
+                square, np.column_stack([change[:2, :2], middle - change[:2, :2] @ middle]), square.shape[:2]
+            )
             square = Circle(middle, SCENE_SIDE_PX / 2).square(square, SCENE_SIDE_PX)
             samples.append(_targets(shot, circle, change) | {"square": square})
         return collate(samples)
@@ -55,7 +57,8 @@ class SceneStage(Stage[SceneBranch]):
             closeness = batch["up"] @ logits.new_tensor(UP_DIRECTIONS).T / _UP_SIGMA_RAD**2
             return {
                 "up": torch.nn.functional.cross_entropy(logits, closeness.softmax(-1)),
-                "reprojection": 20 * reprojection_loss(batch["rays"], intrinsics, batch["pixels"], batch["weights"]),
+                "reprojection": 20
+                * reprojection_loss(batch["rays"], intrinsics, batch["pixels"], batch["weights"]),
             }
 
     def validate(self) -> dict[str, float]:
@@ -63,12 +66,19 @@ class SceneStage(Stage[SceneBranch]):
         if not shots:
             return {}
         squares = [_square(shot) for shot in shots]
-        samples = [_targets(shot, circle, np.eye(3)) | {"square": square} for shot, (square, circle) in zip(shots, squares, strict=True)]
+        samples = [
+            _targets(shot, circle, np.eye(3)) | {"square": square}
+            for shot, (square, circle) in zip(shots, squares, strict=True)
+        ]
         batch = self.on_device(collate(samples))
         intrinsics, logits, _ = self.network(batch["square"])
         cosines = (logits.new_tensor(UP_DIRECTIONS)[logits.argmax(-1)] * batch["up"]).sum(-1)
         miss = reprojection_loss(batch["rays"], intrinsics, batch["pixels"], batch["weights"])
-        return {"median up error deg": float(cosines.clamp(-1, 1).acos().rad2deg().median()), "up within 25 deg": float((cosines > 0.906).float().mean()), "reprojection rad": float(miss)}
+        return {
+            "median up error deg": float(cosines.clamp(-1, 1).acos().rad2deg().median()),
+            "up within 25 deg": float((cosines > 0.906).float().mean()),
+            "reprojection rad": float(miss),
+        }
 
 
 def _calibrated(source: Source) -> list[Shot]:
