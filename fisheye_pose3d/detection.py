@@ -80,6 +80,15 @@ def distinct(detections: list[Detection]) -> list[Detection]:
     return [ranked[index] for index in kept]
 
 
+def supported(expected: list[Detection], found: list[Detection], min_score: float) -> list[Detection]:
+    """What was found, and the expected regions that it misses, whose old scores are then cut."""
+    overlap = overlaps([one.region for one in expected], [one.region for one in found])
+    missed = [
+        one for one, row in zip(expected, overlap, strict=True) if row.max(initial=0) < _SAME_PERSON_IOU
+    ]
+    return found + [Detection(one.region, min(one.score, min_score)) for one in missed]
+
+
 @lru_cache(maxsize=8)
 def _sweep(camera: Camera, up: tuple[float, ...], px_per_rad: float) -> list[tuple[Tile, SamplingMap, float]]:
     # A long lens shows people small in angle, so its views are magnified to match.

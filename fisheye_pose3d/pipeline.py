@@ -5,10 +5,9 @@ from pathlib import Path
 
 from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.calibration.scene import Calibration
-from fisheye_pose3d.detection import Detection, PersonFinder
+from fisheye_pose3d.detection import Detection, PersonFinder, supported
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.regions import Region, overlaps
 from fisheye_pose3d.geometry.sampling import Pyramid
 from fisheye_pose3d.lifting import Body, lift, place
 from fisheye_pose3d.networks.detector import Detector
@@ -22,7 +21,6 @@ from fisheye_pose3d.settings import MAX_PEOPLE, Preset, Thresholds
 
 _KINDS = (Detector, HPoseNet, Lifter, SceneBranch, RootHead)
 _SECOND_LOOK_SHARE = 0.4
-_ALREADY_FOUND_IOU = 0.35
 
 
 @dataclass(frozen=True)
@@ -63,14 +61,15 @@ class Pipeline:
         camera: Camera,
         up: Array,
         thresholds: Thresholds,
-        expected: list[Region] | None = None,
+        expected: list[Detection] | None = None,
+        *,
+        sweep: bool = True,
     ) -> list[Sighting]:
-        """Detect people and look at them, and also where tracks `expected` someone."""
-        candidates = self._finder.find(pyramid, camera, up, thresholds.min_detection)[: 2 * MAX_PEOPLE]
-        if expected:
-            found = overlaps(expected, [candidate.region for candidate in candidates]) > _ALREADY_FOUND_IOU
-            missed = [region for region, hits in zip(expected, found, strict=True) if not hits.any()]
-            candidates += [Detection(region, thresholds.min_detection) for region in missed]
+        """Look where tracks `expected` someone and, with `sweep`, at whatever the detector finds."""
+        candidates = expected or []
+        if sweep:
+            found = self._finder.find(pyramid, camera, up, thresholds.min_detection)
+            candidates = supported(candidates, found[: 2 * MAX_PEOPLE], thresholds.min_detection)
         if self._preset.second_look:
             first = look(self.networks.hposenet, pyramid, camera, up, candidates)
             likely = distinct_sightings(first, thresholds.min_score * _SECOND_LOOK_SHARE)

@@ -17,6 +17,8 @@ from fisheye_pose3d.tracking.clock import StampClock
 from fisheye_pose3d.tracking.tracker import Tracker
 
 _TRACKED_SCORE_SHARE = 0.5
+# In between, tracks supply the crops. A newcomer waits this long and one frame at most.
+_SWEEP_EVERY_S = 0.18
 
 
 class Stream:
@@ -28,6 +30,7 @@ class Stream:
         self._calibrator = OnlineCalibrator(pipeline, hints)
         self._clock = StampClock()
         self._tracker = Tracker()
+        self._unswept_s = 0.0
 
     @property
     def confirmed(self) -> bool:
@@ -54,10 +57,14 @@ class Stream:
 
         self._tracker.predict(elapsed_s, pose)
         lenient = replace(thresholds, min_score=thresholds.min_score * _TRACKED_SCORE_SHARE)
-        sightings = self._pipeline.sight(pyramid, camera, up, lenient, self._tracker.expected_regions(up))
+        expected = self._tracker.expected(up)
+        self._unswept_s += elapsed_s
+        sweep = not expected or self._unswept_s >= _SWEEP_EVERY_S
+        sightings = self._pipeline.sight(pyramid, camera, up, lenient, expected, sweep=sweep)
+        self._unswept_s = 0.0 if sweep else self._unswept_s
         bodies = self._pipeline.bodies(sightings, calibration, self._calibrator.hints.height)
         self._tracker.update(bodies, thresholds.min_score)
         everyone = self._tracker.people(camera, up)
-        self._calibrator.learn(bodies, up)
+        self._calibrator.learn(bodies)
         people = everyone[: thresholds.max_people]
         return Frame(people, camera, up, self._calibrator.height, len(everyone) - len(people))

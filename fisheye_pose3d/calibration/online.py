@@ -24,7 +24,7 @@ _BLANK_SPREAD = 4.0
 
 
 class OnlineCalibrator:
-    """Only a frame with people in it can change a calibration that people have confirmed."""
+    """Each frame: `calibration_for`, then `learn`. Once people confirm it, only people change it."""
 
     def __init__(self, pipeline: Pipeline, hints: Hints) -> None:
         self._pipeline = pipeline
@@ -32,7 +32,8 @@ class OnlineCalibrator:
         self.confirmed = False
         self._survey: Survey | None = None
         self._surveyed_s = -np.inf
-        self._from_blank = False
+        self._outdated = True
+        self._from_this_frame = False
         self._places: list[Array] = []
         self._heights: deque[float] = deque(maxlen=_MAX_WITNESSES)
 
@@ -42,39 +43,30 @@ class OnlineCalibrator:
         return self.hints.height or (float(np.median(self._heights)) if self._heights else None)
 
     def calibration_for(self, image: Array, pyramid: Pyramid, now_s: float) -> Calibration:
-        given, size = self.hints.camera_for(image), (image.shape[1], image.shape[0])
+        size, self._from_this_frame = (image.shape[1], image.shape[0]), False
         if self._survey is None or not self._survey.scene.camera.fits(*size):
-            self._survey, self.confirmed = None, False
-        if self._survey is None or (
-            not self.confirmed and (self._from_blank or now_s - self._surveyed_s >= _SURVEY_EVERY_S)
-        ):
+            self._survey, self.confirmed, self._outdated = None, False, True
+        if not self.confirmed and (self._outdated or now_s - self._surveyed_s >= _SURVEY_EVERY_S):
             self._look_around(image, pyramid, now_s)
         assert self._survey is not None
-        up = self._survey.calibration.up if self.hints.up is None else self.hints.up
-        return Calibration(given or self._survey.scene.camera.resized(*size), up, self._survey.scene.features)
+        camera = self.hints.camera_for(image) or self._survey.scene.camera.resized(*size)
+        return replace(self._survey.calibration, camera=camera)
 
-    def learn(self, bodies: list[Body], up: Array) -> None:
+    def learn(self, bodies: list[Body]) -> None:
         """Count each clear person who stands somewhere new, so that sitting still moves nothing."""
         assert self._survey is not None
-        if not self._heights and (first := camera_height(bodies, up)):
-            self._heights.append(first)
-        fresh = []
-        for body in bodies:
-            place = body.sighting.region.direction
-            known = self._places and (np.array(self._places) @ place).max() > _NEW_PLACE_COSINE
-            if (
-                body.sighting.score >= WITNESSES.min_score
-                and len(self._places) < _MAX_WITNESSES
-                and not known
-            ):
-                self._places.append(place)
-                fresh.append(body)
+        clear = [body for body in bodies if body.sighting.score >= WITNESSES.min_score]
+        if clear and not self.confirmed and not self._from_this_frame:
+            # What was read from an empty or dark room must not be confirmed unseen.
+            self._outdated = True
+            return
+        fresh = [body for body in clear if self._takes_new_place(body.sighting.region.direction)]
         if not fresh:
             return
-        self.confirmed = True
+        up = self._survey.calibration.up
         if height := camera_height(fresh, up):
             self._heights.append(height)
-        if self.hints.up is None:
+        if self.confirmed and self.hints.up is None:
             lifted = lift(self._pipeline.networks.lifter, [body.sighting for body in fresh], None)
             evidence = self._survey.up_evidence + _WITNESS_WEIGHT * people_evidence(lifted).sum(0)
             better = likeliest_up(evidence)
@@ -82,20 +74,28 @@ class OnlineCalibrator:
                 self._survey.calibration, up=better if better @ up < _UP_STEP_COSINE else up
             )
             self._survey = replace(self._survey, calibration=calibration, up_evidence=evidence)
+        self.confirmed = True
+
+    def _takes_new_place(self, place: Array) -> bool:
+        known = self._places and (np.array(self._places) @ place).max() > _NEW_PLACE_COSINE
+        if known or len(self._places) >= _MAX_WITNESSES:
+            return False
+        self._places.append(place)
+        return True
 
     def _look_around(self, image: Array, pyramid: Pyramid, now_s: float) -> None:
         # Cameras often start with black frames, which say nothing of the lens.
         blank = bool(image[::8, ::8].std(axis=(0, 1)).max() < _BLANK_SPREAD)
         if blank and self._survey is not None:
             return
-        new = survey(self._pipeline, image, pyramid, self.hints)
+        old, new = self._survey, survey(self._pipeline, image, pyramid, self.hints)
         self._surveyed_s = now_s
         if (
-            self._survey is None
-            or self._from_blank
+            old is None
+            or self._outdated
             or new.witnesses
-            or (new.scene.has_circle and not self._survey.scene.has_circle)
+            or (new.scene.has_circle and not old.scene.has_circle)
         ):
-            self._survey, self._from_blank, self.confirmed = new, blank, bool(new.witnesses)
-            self._places = [witness.region.direction for witness in new.witnesses]
+            self._survey, self._outdated, self._from_this_frame = new, blank, True
+            self._places.clear()
             self._heights.clear()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fisheye_pose3d.arrays import Array, Tensor, unit
+from fisheye_pose3d.arrays import Array, Tensor, cross, unit
 
 JOINT_NAMES = (
     "nose", "left_eye", "right_eye", "left_ear", "right_ear",
@@ -41,5 +41,5 @@ def body_axes(joints: Array) -> Array:
     """Rotations (..., 3, 3) whose columns point forward, left and towards the head."""
     head = unit(spine(joints))
     left = joints[..., 5, :] - joints[..., 6, :] + joints[..., 11, :] - joints[..., 12, :]
-    forward = unit(np.cross(left, head))
-    return np.stack([forward, np.cross(head, forward), head], -1)
+    forward = unit(cross(left, head))
+    return np.stack([forward, cross(head, forward), head], -1)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fisheye_pose3d.arrays import Array, Tensor, namespace, unit
+from fisheye_pose3d.arrays import Array, Tensor, cross, namespace, unit
 
 
 class Projection(Protocol):
@@ -26,11 +26,12 @@ class Projection(Protocol):
 def look_at(direction: Array, up: Array) -> Array:
     """Rotations (..., 3, 3), view to camera, with z along `direction` and -y towards `up`."""
     forward = unit(direction)
-    right = np.cross(forward, up)
-    # Looking straight up or down, every roll is as upright as any other.
-    any_side = np.cross(forward, np.eye(3)[np.abs(forward).argmin(-1)])
-    right = unit(np.where((right * right).sum(-1, keepdims=True) < 1e-12, any_side, right))
-    return np.stack([right, np.cross(forward, right), forward], -1)
+    right = cross(forward, up)
+    if (vertical := (right * right).sum(-1, keepdims=True) < 1e-12).any():
+        # Looking straight up or down, every roll is as upright as any other.
+        right = np.where(vertical, cross(forward, np.eye(3)[np.abs(forward).argmin(-1)]), right)
+    right = unit(right)
+    return np.stack([right, cross(forward, right), forward], -1)
 
 
 def level_rotation(up: Array) -> Array:

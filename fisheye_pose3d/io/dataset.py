@@ -14,6 +14,7 @@ from fisheye_pose3d.geometry.skeleton import JOINT_NAMES, JOINTS
 from fisheye_pose3d.io.files import reading, replacing
 
 Record = dict[str, Any]
+_INTRINSICS = ("fx", "fy", "cx", "cy")
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,8 @@ def _read_image(record: Record, folder: Path) -> LabelledImage:
     width, height = int(record["width"]), int(record["height"])
     known = record.get("camera") or {}
     camera = None
-    if known.get("fx") is not None:
-        fx, fy, cx, cy = (float(known[key]) for key in ("fx", "fy", "cx", "cy"))
+    if any(known.get(key) is not None for key in _INTRINSICS):
+        fx, fy, cx, cy = (float(_numbers(known, key)) for key in _INTRINSICS)
         camera = Camera(fx, fy, cx, cy, _numbers(known, "k", 4), width, height)
     up = _optional(known, "up", 3)
     return LabelledImage(

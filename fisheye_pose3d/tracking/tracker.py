@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.detection import Detection
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region, region_boxes
 from fisheye_pose3d.geometry.skeleton import JOINTS, mid_hip
@@ -53,14 +54,13 @@ class Tracker:
             tracks, unseen_s=tracks.unseen_s + elapsed_s, motion=tracks.motion.predicted(elapsed_s)
         )
 
-    def expected_regions(self, up: Array) -> list[Region]:
+    def expected(self, up: Array) -> list[Detection]:
         """Where the people of the last frames should now be in the picture."""
         tracks = self._tracks
         recent = tracks.unseen_s <= _REPORT_UNSEEN_S
         centres = self._to_camera(tracks.motion.mean()[:, :3] + tracks.last.offset)[recent]
-        return [
-            Region(*parts) for parts in zip(look_at(centres, up), tracks.last.extent[recent], strict=True)
-        ]
+        regions = map(Region, look_at(centres, up), tracks.last.extent[recent])
+        return list(map(Detection, regions, tracks.last.detection_score[recent].tolist()))
 
     def update(self, bodies: list[Body], min_score: float) -> None:
         """Continue the tracks that `bodies` match; one that reaches `min_score` may start a track."""
@@ -130,6 +130,7 @@ class Tracker:
             colours=np.array([sighting.colours for sighting in sightings]).reshape(-1, PARTS, 4),
             confidence=np.array([sighting.confidence for sighting in sightings]).reshape(-1, JOINTS),
             score=np.array([sighting.score for sighting in sightings]),
+            detection_score=np.array([sighting.detection_score for sighting in sightings]),
             extent=np.array([sighting.region.extent for sighting in sightings]).reshape(-1, 2),
             offset=(directions * np.linalg.norm(roots, axis=-1, keepdims=True) - roots) @ rotation.T,
         )

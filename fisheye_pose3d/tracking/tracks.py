@@ -23,6 +23,7 @@ class Observed:
     colours: Array
     confidence: Array
     score: Array
+    detection_score: Array
     extent: Array
     """Of the person's region, in radians."""
     offset: Array

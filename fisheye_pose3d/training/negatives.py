@@ -16,9 +16,9 @@ from fisheye_pose3d.training.corpus import Corpus, Shot
 from fisheye_pose3d.training.observations import trained
 from fisheye_pose3d.training.stages.base import Finder, pick
 
-_MINED_PHOTOS, _MINED_FISHEYES = 3500, 300
+_MINED_PHOTOS, _MINED_FISHEYES = 3500, 500
 _PHOTO_SIDE_PX = 512
-_MIN_SCORE = 0.13
+_MIN_SCORE = 0.16
 
 
 class Negatives:
@@ -59,7 +59,7 @@ def _mistaken(shots: list[Shot], detector: Runner) -> list[tuple[Shot, Region]]:
                 found = detect(detector, shot.picture(view), view, shot.up, _MIN_SCORE)
             else:
                 found = finder.find(Pyramid(shot.pixels()), shot.camera, shot.up, _MIN_SCORE)
-            mistakes += [(shot, alarm.region) for alarm in found if _is_empty(shot, alarm.region)][:4]
+            mistakes += [(shot, alarm.region) for alarm in found if _is_empty(shot, alarm.region)][:3]
     return mistakes
 
 

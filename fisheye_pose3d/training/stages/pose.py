@@ -19,7 +19,7 @@ from fisheye_pose3d.training.corpus import Corpus, Shot
 from fisheye_pose3d.training.negatives import Negatives
 from fisheye_pose3d.training.stages.base import Batch, Finder, Sample, Stage, collate, masked_mean, pick
 
-_NEGATIVE_SHARE = 0.09
+_NEGATIVE_SHARE = 0.13
 _FROZEN_BLOCKS = 3
 _BACKBONE_RATE = 0.07
 _HIDDEN_CONFIDENCE = 0.45
