@@ -56,6 +56,5 @@ if __name__ == "__main__":
     fast = PoseEstimator("fast", threads=1)
     print("tracking: {:.2f} ms a frame for {:.1f} people".format(*cost_ms(fast, Path(sys.argv[1]))))
     found = jitters_mm(fast, Path(sys.argv[2]))
-    print(
-        f"jitter of {len(found)} people: median {np.median(found):.1f}, mean {np.mean(found):.1f}, most {max(found):.1f} mm"
-    )
+    print(f"jitter of {len(found)} people: mean {np.mean(found):.1f} mm,", end=" ")
+    print(f"median {np.median(found):.1f}, most {max(found):.1f}")

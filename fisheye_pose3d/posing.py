@@ -1,6 +1,7 @@
 """HPoseNet's look at each candidate, through an upright crop."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Sighting:
     features: Array
     colours: Array
 
-    @property
+    @cached_property
     def score(self) -> float:
         """A person must convince the detector, look like a person, and show some joints."""
         clearest = np.sort(self.confidence)[-6:].mean()

@@ -69,8 +69,10 @@ class Camera:
 
     def project_clamped(self, points: Array) -> Array:
         """Like `project`, but a point past the fold lands on the fold."""
-        theta = np.minimum(lens.off_axis_angle(points), self.fold_rad)
-        return lens.project(_rays(theta, points[..., :2]), self.intrinsics)
+        theta = lens.off_axis_angle(points)
+        if (theta > self.fold_rad).any():
+            points = _rays(np.minimum(theta, self.fold_rad), points[..., :2])
+        return lens.project(points, self.intrinsics)
 
     def unproject(self, pixels: ArrayLike) -> Array:
         """Pixels (..., 2) to unit rays (..., 3); NaN past the fold."""

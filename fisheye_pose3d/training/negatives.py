@@ -8,8 +8,9 @@ from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.sampling import Pyramid
 from fisheye_pose3d.geometry.views import View, look_at, to_plane
 from fisheye_pose3d.networks.detector import SIZE_MULTIPLE_PX, Detector
+from fisheye_pose3d.networks.hposenet import HPoseNet
+from fisheye_pose3d.posing import look
 from fisheye_pose3d.progress import progress_bar
-from fisheye_pose3d.runtime.backend import Runner
 from fisheye_pose3d.settings import PRESETS
 from fisheye_pose3d.training.augment import log_uniform
 from fisheye_pose3d.training.corpus import Corpus, Shot
@@ -18,7 +19,8 @@ from fisheye_pose3d.training.stages.base import Finder, pick
 
 _MINED_PHOTOS, _MINED_FISHEYES = 3500, 500
 _PHOTO_SIDE_PX = 512
-_MIN_SCORE = 0.16
+_MIN_SCORE = 0.19
+_ALARMS_PER_SHOT, _KEPT = 3, 2000
 
 
 class Negatives:
@@ -28,7 +30,7 @@ class Negatives:
         complete = [source for source in corpus.sources if not source.partial]
         self._shots = [shot for source in complete for shot in source.shots if shot.fully_labelled]
         self._shots += corpus.backgrounds
-        self._hard = _mistaken(self._shots, trained(Detector, find)) if find(Detector) else []
+        self._hard = _mistaken(self._shots, find) if find(Detector) else []
 
     def pick(self, rng: Generator) -> tuple[Shot, Region] | None:
         if self._hard and rng.random() < 0.9:
@@ -44,13 +46,15 @@ class Negatives:
         return None
 
 
-def _mistaken(shots: list[Shot], detector: Runner) -> list[tuple[Shot, Region]]:
-    """The detector's false alarms on a fixed sample of `shots`, photographs first."""
+def _mistaken(shots: list[Shot], find: Finder) -> list[tuple[Shot, Region]]:
+    """The detector's false alarms on a fixed sample of `shots`: those that HPoseNet believes most."""
+    detector, hposenet = trained(Detector, find), trained(HPoseNet, find) if find(HPoseNet) else None
     photos, others = ([shot for shot in shots if shot.is_photo == wanted] for wanted in (True, False))
     chosen = photos[:: 1 + len(photos) // _MINED_PHOTOS] + others[:: 1 + len(others) // _MINED_FISHEYES]
     finder, mistakes = PersonFinder(detector, PRESETS["fast"].px_per_rad), []
     with progress_bar() as bar:
         for shot in bar.track(chosen, description="collecting the detector's false alarms"):
+            pyramid = Pyramid(shot.pixels())
             if shot.is_photo:
                 size = np.array([shot.camera.width, shot.camera.height])
                 zoom = min(1, _PHOTO_SIDE_PX / size.max())
@@ -58,9 +62,14 @@ def _mistaken(shots: list[Shot], detector: Runner) -> list[tuple[Shot, Region]]:
                 view = View(np.eye(3), np.full(2, shot.camera.fx * zoom), (width, height))
                 found = detect(detector, shot.picture(view), view, shot.up, _MIN_SCORE)
             else:
-                found = finder.find(Pyramid(shot.pixels()), shot.camera, shot.up, _MIN_SCORE)
-            mistakes += [(shot, alarm.region) for alarm in found if _is_empty(shot, alarm.region)][:3]
-    return mistakes
+                found = finder.find(pyramid, shot.camera, shot.up, _MIN_SCORE)
+            alarms = [alarm for alarm in found if _is_empty(shot, alarm.region)][:_ALARMS_PER_SHOT]
+            judged = look(hposenet, pyramid, shot.camera, shot.up, alarms) if hposenet else alarms
+            mistakes += [
+                (verdict.score, shot, alarm.region) for verdict, alarm in zip(judged, alarms, strict=True)
+            ]
+    mistakes.sort(key=lambda mistake: -mistake[0])
+    return [(shot, region) for _, shot, region in mistakes[:_KEPT]]
 
 
 def _is_empty(shot: Shot, region: Region) -> bool:
