@@ -30,8 +30,8 @@
     # Seconds without an image before the input counts as stopped. From 0.1 to 3600. Can change at run time.
     input_timeout: 3.0
     # People who score less are not reported. A tracked person may fall to half of it. From 0 to 1. Can change at run time.
-    min_score: 0.4
+    min_score: 0.45
     # Weaker detections are not examined. Lower finds more people and costs more. From 0.01 to 1. Can change at run time.
-    min_detection: 0.15
+    min_detection: 0.2
     # Past this many, the nearest are kept and diagnostics say so. From 1 to 200. Can change at run time.
     max_people: 100

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
 # NumPy's small products gain nothing from BLAS threads, whose busy waiting would slow the networks.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -12,9 +13,11 @@ import typer
 from fisheye_pose3d.commands import inference, training
 from fisheye_pose3d.errors import InputError
 
+# Typer exports only this subclass of its usage errors.
+_UsageError: Any = typer.BadParameter.__base__
+
 app = typer.Typer(
     help="Absolute 3D skeletons from one fisheye camera.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -25,15 +28,19 @@ for command in (inference.run, inference.evaluate, training.synthesize, training
 
 
 def main() -> None:
-    _with_plain_errors(app)
+    _with_plain_errors(
+        lambda: app(sys.argv[1:] or ["--help"], prog_name="fisheye-pose3d", standalone_mode=False)
+    )
 
 
 def node_main() -> None:
     _with_plain_errors(lambda: inference.start_node(sys.argv[1:]))
 
 
-def _with_plain_errors(action: Callable[[], object]) -> None:
+def _with_plain_errors(action: Callable[[], int | None]) -> None:
     try:
-        action()
+        sys.exit(action() or 0)
+    except _UsageError as error:
+        sys.exit(f"error: {error.format_message()}")
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")

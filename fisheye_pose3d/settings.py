@@ -22,9 +22,9 @@ PRESETS = {preset.name: preset for preset in (Preset("fast", 180, False), Preset
 
 @dataclass(frozen=True)
 class Thresholds:
-    min_score: float = 0.4
+    min_score: float = 0.45
     """People who score less are not reported. A tracked person may fall to half of it."""
-    min_detection: float = 0.15
+    min_detection: float = 0.2
     """The detector's candidates that score less are not looked at; lower finds more and costs more."""
     max_people: int = 100
     """Past this many, the nearest are kept."""

@@ -7,7 +7,7 @@ import pytest
 from support import shared
 
 from fisheye_pose3d import Camera
-from fisheye_pose3d.evaluation.matching import match_joints
+from fisheye_pose3d.evaluation.matching import match_boxes
 from fisheye_pose3d.evaluation.predict import predict
 from fisheye_pose3d.evaluation.summary import summarise
 from fisheye_pose3d.geometry.skeleton import mid_hip
@@ -100,7 +100,7 @@ def one_person(estimator, studio, rig, spot, *, yaw=-1.2, lying=False, size=1.0,
     room = Room(np.array([-5.0, -5, 0]), np.array([5, 5, 3.1]), rig.position)
     scene = Scene(rig, replace(Look.random(rng), grey=False), join([room.shell(rng), *props]), [actor])
     image, labels = studio.shoot(scene, rng)
-    ((label, person),) = match_joints(
+    ((label, person),) = match_boxes(
         labels, estimator.estimate(image, rig.camera, rig.up, rig.position[2]).people
     ).pairs
     assert np.isfinite(person.joints).all() and np.isfinite(person.pixels).all()

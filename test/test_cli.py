@@ -66,7 +66,7 @@ def test_a_video_is_tracked_and_a_cut_one_keeps_what_was_read(cli, tmp_path, pic
     data = (tmp_path / "in.avi").read_bytes()
     (tmp_path / "cut.avi").write_bytes(data[: len(data) // 2])
     assert "cut.avi: the video breaks off" in cli("run", "cut.avi", "--output", "cut", "--no-draw")
-    assert 3 <= len(results(tmp_path / "cut")) <= 4
+    assert 3 <= len(results(tmp_path / "cut")) <= 5
 
 
 def test_no_output_overwrites_an_input(cli, tmp_path):

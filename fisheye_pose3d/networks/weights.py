@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from fisheye_pose3d.geometry.skeleton import JOINT_NAMES
@@ -47,7 +47,9 @@ def save_network(network: Network, ranges: InputRanges, path: Path) -> None:
         "joints": json.dumps(JOINT_NAMES),
     }
     with replacing(path) as scratch:
-        save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, scratch, metadata)
+        scratch.write_bytes(
+            save({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata)
+        )
 
 
 def network_name(path: Path) -> str | None:

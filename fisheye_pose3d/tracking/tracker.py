@@ -23,6 +23,8 @@ _REPORT_UNSEEN_S = 0.25
 _REMEMBER_S = 5.0
 _MAX_REMEMBERED = 400
 _COLOUR_RATE = 0.15
+_SCORE_RATE = 0.15
+_LASTING_SCORE_SHARE = 0.9
 # Most of a root's error is the person's unknown size, which doesn't change between frames.
 _FLICKER_SHARE = 0.35
 
@@ -66,6 +68,9 @@ class Tracker:
         """Continue the tracks that `bodies` match; one that reaches `min_score` may start a track."""
         tracks, seen = self._tracks, self._observe(bodies)
         old, new = associate(tracks, seen)
+        # A doubtful sighting carries a person through a bad moment, but can't keep a coat alive for good.
+        believed = np.maximum(tracks.mean_score[old], seen.score[new]) >= _LASTING_SCORE_SHARE * min_score
+        old, new = old[believed], new[believed]
         parts = [_continued(rows(tracks, old), rows(seen, new))]
         newcomers, missed = seen.score >= min_score, np.ones(len(tracks.id), bool)
         newcomers[new], missed[old] = False, False
@@ -138,13 +143,16 @@ class Tracker:
 
 def _started(seen: Observed) -> Tracks:
     count, motion = len(seen.root), Motion.start(seen.root, seen.covariance * _FLICKER_SHARE)
-    return Tracks(np.zeros(count, int), np.zeros(count), seen.colours, motion, Limbs.start(seen.pose), seen)
+    return Tracks(
+        np.zeros(count, int), np.zeros(count), seen.score, seen.colours, motion, Limbs.start(seen.pose), seen
+    )
 
 
 def _continued(tracks: Tracks, seen: Observed) -> Tracks:
     return Tracks(
         id=tracks.id,
         unseen_s=np.zeros(len(tracks.id)),
+        mean_score=tracks.mean_score + _SCORE_RATE * (seen.score - tracks.mean_score),
         colours=blend_colours(tracks.colours, seen.colours, _COLOUR_RATE),
         motion=tracks.motion.corrected(seen.root, seen.covariance * _FLICKER_SHARE),
         limbs=tracks.limbs.corrected(seen.pose, tracks.unseen_s),

@@ -34,6 +34,8 @@ class Observed:
 class Tracks:
     id: Array
     unseen_s: Array
+    mean_score: Array
+    """Over their recent sightings."""
     colours: Array
     motion: Motion
     limbs: Limbs
