@@ -119,7 +119,7 @@ class Soak:
             "start to first result (s)": round(first_s, 1),
             "sent (Hz)": round(self.sent / minutes / 60, 1),
             "processed (Hz)": round(len(arrival_s) / np.ptp(arrival_s), 1),
-            "processed with people in view (Hz)": round(1 / np.median(np.diff(arrival_s)[people[1:] > 0]), 1),
+            "processed with people in view (Hz)": round(1 / np.mean(np.diff(arrival_s)[people[1:] > 0]), 1),
             "latency: median, 99th percentile, most (ms)": np.percentile(1000 * latency_s, [50, 99, 100])
             .round()
             .tolist(),

@@ -91,7 +91,7 @@ class PoseEstimator:
                 root_covariance=body.root_covariance,
                 velocity=np.zeros(3),
                 posture=postures(body.joints[None], upward)[0],
-            )
+            ).through_doubtful_lens(hints.lens_sigma)
             for number, body in enumerate(bodies, 1)
         ]
         height = hints.height or camera_height(bodies, upward)

@@ -55,16 +55,18 @@ class Stream:
         calibration = self._calibrator.calibration_for(image, pyramid, self._clock.now_s)
         camera, up = calibration.camera, calibration.up
 
-        self._tracker.predict(elapsed_s, pose)
+        lens_sigma = self._calibrator.hints.lens_sigma
+        self._tracker.predict(elapsed_s, pose, lens_sigma)
         lenient = replace(thresholds, min_score=thresholds.min_score * _TRACKED_SCORE_SHARE)
         expected = self._tracker.expected(up)
-        self._unswept_s += elapsed_s
-        sweep = not expected or self._unswept_s >= _SWEEP_EVERY_S
+        # Never twice running: on a slow machine, one sweep takes long enough to make the next one due.
+        swept_last, self._unswept_s = self._unswept_s == 0, self._unswept_s + elapsed_s
+        sweep = not expected or (self._unswept_s >= _SWEEP_EVERY_S and not swept_last)
         sightings = self._pipeline.sight(pyramid, camera, up, lenient, expected, sweep=sweep)
         self._unswept_s = 0.0 if sweep else self._unswept_s
         bodies = self._pipeline.bodies(sightings, calibration, self._calibrator.hints.height)
         self._tracker.update(bodies, thresholds.min_score)
         everyone = self._tracker.people(camera, up)
         self._calibrator.learn(bodies)
-        people = everyone[: thresholds.max_people]
+        people = [person.through_doubtful_lens(lens_sigma) for person in everyone[: thresholds.max_people]]
         return Frame(people, camera, up, self._calibrator.height, len(everyone) - len(people))

@@ -41,6 +41,7 @@ def test_rendered_stills_with_the_calibration_given(estimator, rendered):
 def test_rendered_stills_with_nothing_given(estimator, rendered):
     found = figures(estimator, rendered)
     assert found["2d"]["f1"] > 0.8 and found["3d"]["mrpe_mm"] < 550
+    assert found["3d"]["covariance_coverage"] > 0.85
     assert found["calibration"]["up_error_deg"] < 12 and found["calibration"]["ray_error_deg"] < 5
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.special import softmax
 
 from fisheye_pose3d.arrays import Array
@@ -9,6 +10,10 @@ from fisheye_pose3d.calibration.circle import field_circle
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.networks.hrootnet import SCENE_SIDE_PX
 from fisheye_pose3d.runtime.backend import Runner
+
+# Most circular fisheyes are near equidistant and 185 degrees. On real rooms, that guess is as good
+# as the branch, which learned from renderings; so the two are averaged.
+_USUAL_LENS = np.array([1, 1, 0, 0, 0, 0, 0, 0]) / np.radians(185 / 2)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ def read_scene(scene_branch: Runner, image: Array) -> SceneReading:
     intrinsics, logits, features = (
         output[0] for output in scene_branch(circle.square(image, SCENE_SIDE_PX)[None])
     )
+    if circle.seen:
+        intrinsics = (intrinsics + _USUAL_LENS) / 2
     fx, fy = (intrinsics[:2] * circle.radius).tolist()
     cx, cy = (intrinsics[2:4] * circle.radius + circle.centre).tolist()
     camera = Camera(fx, fy, cx, cy, intrinsics[4:], image.shape[1], image.shape[0])

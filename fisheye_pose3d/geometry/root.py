@@ -3,6 +3,7 @@
 import numpy as np
 
 from fisheye_pose3d.arrays import Array, Tensor, namespace, unit
+from fisheye_pose3d.geometry.lens import off_axis_angle
 from fisheye_pose3d.geometry.skeleton import ANKLES, JOINTS, mid_hip
 
 _RANGE_M = (0.15, 80.0)
@@ -53,6 +54,13 @@ def scale_to_floor(
     trust = np.interp(wanted, _PLAUSIBLE_LOG_SCALE, [0, 1, 1, 0])
     gain = trust * log_sigma**2 / (log_sigma**2 + (drop_sigma / height_m) ** 2)
     return np.exp(gain * wanted), log_sigma * np.sqrt(1 - gain)
+
+
+def lens_covariance(root: Array, lens_sigma: float) -> Array:
+    """What a focal length that is off by that share adds: it moves a root in range and off-axis angle."""
+    ray, range_m = unit(root), np.linalg.norm(root)
+    outward = unit(ray * ray[2] - (0, 0, 1)) * off_axis_angle(root)
+    return (lens_sigma * range_m) ** 2 * (np.outer(ray, ray) + np.outer(outward, outward))
 
 
 def root_covariance(root: Array, range_sigma_m: Array, lateral_sigma_m: Array) -> Array:

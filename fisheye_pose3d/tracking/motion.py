@@ -41,7 +41,8 @@ class Motion:
         """The covariance (n, 3, 3) of where each could be, had they been walking."""
         return self.covariance[:, 1, :3, :3]
 
-    def predicted(self, elapsed_s: float) -> "Motion":
+    def predicted(self, elapsed_s: float, drift_m2: Array) -> "Motion":
+        """`drift_m2` (n,) is the variance of any apparent movement that is not the person's own."""
         switch = (1 - np.exp(-2 * _SWITCHES_PER_S * elapsed_s)) / 2
         joint = np.array([[1 - switch, switch], [switch, 1 - switch]]) * self.chance[:, None]
         chance = joint.sum(-1)
@@ -56,6 +57,7 @@ class Motion:
         walking = t**3 / 3 * _POSITION + t**2 / 2 * (_CROSS + _CROSS.T) + t * _VELOCITY
         noise = np.array([_SWAY_M2_PER_S * t * _POSITION, _ACCELERATION_M2_PER_S3 * walking])
         state = (step @ (mixing @ self.state)[..., None])[..., 0]
+        noise = noise + drift_m2[:, None, None, None] * _POSITION
         return Motion(state, step @ covariance @ step.swapaxes(1, 2) + noise, chance)
 
     def corrected(self, positions: Array, noise: Array) -> "Motion":

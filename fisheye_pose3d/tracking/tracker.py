@@ -23,6 +23,7 @@ _REPORT_UNSEEN_S = 0.25
 _REMEMBER_S = 5.0
 _MAX_REMEMBERED = 400
 _COLOUR_RATE = 0.15
+_DRIFT_PERSISTS_S = 0.5
 _SCORE_RATE = 0.15
 _LASTING_SCORE_SHARE = 0.9
 # Most of a root's error is the person's unknown size, which doesn't change between frames.
@@ -39,8 +40,12 @@ class Tracker:
         self._tracks = _started(self._observe([]))
         self._next_id = 1
 
-    def predict(self, elapsed_s: float, camera_pose: Array | None) -> None:
-        """Move on in time. While the camera's pose is unknown, it is taken to stay where it was."""
+    def predict(self, elapsed_s: float, camera_pose: Array | None, lens_sigma: float = 0.0) -> None:
+        """Move on in time. While the camera's pose is unknown, it is taken to stay where it was.
+
+        Through a lens that is off by the share `lens_sigma`, people seem to slide as the camera moves.
+        """
+        before = self._pose
         if camera_pose is not None:
             # Tracks made before the first pose, or before a restart, carry over without a jump.
             if not self._has_pose or elapsed_s > _REMEMBER_S:
@@ -51,9 +56,11 @@ class Tracker:
         recent[_MAX_REMEMBERED:] = False
         if not recent.all():
             tracks = rows(tracks, recent)
-        elapsed_s = min(elapsed_s, _REMEMBER_S)
+        elapsed_s, roots = min(elapsed_s, _REMEMBER_S), tracks.last.root
+        swept = self._to_camera(roots) - (roots - before[:3, 3]) @ before[:3, :3]
+        drift_m2 = lens_sigma**2 * (swept * swept).sum(-1) * max(1, _DRIFT_PERSISTS_S / max(elapsed_s, 0.01))
         self._tracks = replace(
-            tracks, unseen_s=tracks.unseen_s + elapsed_s, motion=tracks.motion.predicted(elapsed_s)
+            tracks, unseen_s=tracks.unseen_s + elapsed_s, motion=tracks.motion.predicted(elapsed_s, drift_m2)
         )
 
     def expected(self, up: Array) -> list[Detection]:

@@ -125,6 +125,17 @@ def test_a_standing_person_has_no_velocity_while_the_camera_drives():
     np.testing.assert_allclose(person.root, root, atol=0.08)
 
 
+def test_nor_through_a_learned_lens_that_is_a_little_wrong():
+    bench, speeds = Bench(), []
+    for t in np.arange(-1, 1, 1 / 15):
+        pose = np.eye(4)
+        pose[:3, :3] = turn("y", t)
+        bench.tracker.predict(1 / 15, pose, lens_sigma=0.08)
+        bench.tracker.update([bench.body(np.array([0, 0, 4]) @ turn("y", 1.06 * t))], 0.4)
+        speeds.append(np.linalg.norm(bench.tracker.people(LENS, LEVEL)[0].velocity))
+    assert np.mean(speeds) < 0.12
+
+
 def test_ids_are_not_reused_after_a_reset():
     bench = Bench()
     bench.step(bench.body((0, 0, 3)))
