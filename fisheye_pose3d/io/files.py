@@ -25,7 +25,7 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def reading(what: object, *also: type[Exception]) -> Iterator[None]:
     """Turn the errors of parsing `what`, and those in `also`, into one line that names it."""
-    malformed = (*_MALFORMED, *also)
+    malformed: tuple[type[Exception], ...] = (*_MALFORMED, *also)
     try:
         yield
     except OSError as error:

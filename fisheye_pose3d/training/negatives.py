@@ -64,10 +64,10 @@ def _mistaken(shots: list[Shot], find: Finder) -> list[tuple[Shot, Region]]:
             else:
                 found = finder.find(pyramid, shot.camera, shot.up, _MIN_SCORE)
             alarms = [alarm for alarm in found if _is_empty(shot, alarm.region)][:_ALARMS_PER_SHOT]
-            judged = look(hposenet, pyramid, shot.camera, shot.up, alarms) if hposenet else alarms
-            mistakes += [
-                (verdict.score, shot, alarm.region) for verdict, alarm in zip(judged, alarms, strict=True)
-            ]
+            scores = [alarm.score for alarm in alarms]
+            if hposenet:
+                scores = [seen.score for seen in look(hposenet, pyramid, shot.camera, shot.up, alarms)]
+            mistakes += [(score, shot, alarm.region) for score, alarm in zip(scores, alarms, strict=True)]
     mistakes.sort(key=lambda mistake: -mistake[0])
     return [(shot, region) for _, shot, region in mistakes[:_KEPT]]
 
