@@ -101,6 +101,8 @@ def one_person(estimator, studio, rig, spot, *, yaw=-1.2, lying=False, size=1.0,
     room = Room(np.array([-5.0, -5, 0]), np.array([5, 5, 3.1]), rig.position)
     scene = Scene(rig, replace(Look.random(rng), grey=False), join([room.shell(rng), *props]), [actor])
     image, labels = studio.shoot(scene, rng)
+    # From straight above so few joints are visible that the renderer marks the person `ignore`.
+    labels = [replace(label, ignore=False) for label in labels]
     ((label, person),) = match_boxes(
         labels, estimator.estimate(image, rig.camera, rig.up, rig.position[2]).people
     ).pairs
