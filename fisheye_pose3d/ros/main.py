@@ -42,6 +42,7 @@ def run_node(arguments: list[str]) -> None:
         executor.add_node(node)
         while not stop.is_set():
             executor.spin_once(timeout_sec=0.25)
+        executor.shutdown()
         node.destroy_node()
     finally:
         rclpy.try_shutdown()

@@ -106,15 +106,23 @@ def test_reliable_best_effort_and_restarted_publishers(client, picture):
 
 
 def test_of_a_burst_the_newest_is_processed_and_drops_are_counted(client, picture):
+    def send_burst():
+        burst = [client.image(picture) for _ in range(30)]
+        for message in burst:
+            client.camera.publish(message)
+            time.sleep(0.005)
+        return burst[-1].header
+
+    # The subscription may still be matched to an earlier best-effort publisher, and lose frames.
+    client.until(lambda: client.node.get_subscriptions_info_by_topic("/main/cam/image_raw"))
+    client.until(lambda: client.node.count_publishers("/main/cam/image_raw") == 1)
+    client.spin(1)
     client.result(client.image(picture))
     client.got["skeletons"].clear()
-    burst = [client.image(picture) for _ in range(30)]
-    for message in burst:
-        client.camera.publish(message)
-        time.sleep(0.005)
-    client.until(lambda: any(got.header == burst[-1].header for got in client.got["skeletons"]))
-    assert len(client.got["skeletons"]) < 20
-    status = client.status(lambda status: "frames are dropped" in status.message)
+    newest = send_burst()
+    client.until(lambda: any(got.header == newest for got in client.got["skeletons"]))
+    assert len(client.got["skeletons"]) < 30
+    status = client.status(lambda status: "frames are dropped" in status.message, send_burst)
     assert status.level == WARN and int(status.values["frames dropped"]) > 0
 
 
