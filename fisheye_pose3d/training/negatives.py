@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from fisheye_pose3d.detection import PersonFinder, detect
 from fisheye_pose3d.geometry.regions import Region
-from fisheye_pose3d.geometry.sampling import Pyramid
+from fisheye_pose3d.geometry.sampling import Pyramid, SamplingMap
 from fisheye_pose3d.geometry.views import View, look_at, to_plane
 from fisheye_pose3d.networks.detector import SIZE_MULTIPLE_PX, Detector
 from fisheye_pose3d.networks.hposenet import HPoseNet
@@ -60,7 +60,8 @@ def _mistaken(shots: list[Shot], find: Finder) -> list[tuple[Shot, Region]]:
                 zoom = min(1, _PHOTO_SIDE_PX / size.max())
                 width, height = np.maximum(size * zoom // SIZE_MULTIPLE_PX, 2).astype(int) * SIZE_MULTIPLE_PX
                 view = View(np.eye(3), np.full(2, shot.camera.fx * zoom), (width, height))
-                found = detect(detector, shot.picture(view), view, shot.up, _MIN_SCORE)
+                picture = pyramid.sample(SamplingMap.of(view, shot.camera))
+                found = detect(detector, picture, view, shot.up, _MIN_SCORE)
             else:
                 found = finder.find(pyramid, shot.camera, shot.up, _MIN_SCORE)
             alarms = [alarm for alarm in found if _is_empty(shot, alarm.region)][:_ALARMS_PER_SHOT]

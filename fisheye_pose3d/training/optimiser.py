@@ -36,7 +36,7 @@ class Optimiser:
     def restore(self, state: dict[str, Tensor]) -> None:
         saved = self._adam.state_dict()
         for name, value in state.items():
-            index, key = name.split(".")[-2:]
+            index, key = name.split(".")
             # Fused AdamW needs its moments laid out in memory as the weight is.
             weight = self._adam.param_groups[int(index)]["params"][0]
             saved["state"].setdefault(int(index), {})[key] = (
