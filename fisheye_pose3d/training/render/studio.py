@@ -103,13 +103,16 @@ def _label(actor: Actor, owner: int, silhouette: Array, raster: Raster, rig: Rig
     pixels = np.where(in_view[:, None], camera.project(joints), 0)
     x, y = np.minimum(pixels.round().astype(int), (camera.width - 1, camera.height - 1)).T
     gap_m = np.linalg.norm(joints, axis=-1) - raster.range_m[y, x]
-    visible = in_view & (gap_m < np.where(raster.owner[y, x] == owner, _DEPTH_INSIDE_M, 0))
+    own = raster.owner[y, x] == owner
+    visible = in_view & (gap_m < np.where(own, _DEPTH_INSIDE_M, 0))
+    # From straight above, head and shoulders hide the rest of someone who is in plain view.
+    unobstructed = visible | (in_view & own)
     return Label(
         box=box + (0, 0, 1, 1, 0),
         pixels=pixels,
         visibility=in_view.astype(int) + visible,
         joints_cam_m=joints,
-        ignore=bool(visible.sum() < _MIN_VISIBLE_JOINTS or area < _MIN_PIXELS),
+        ignore=bool(unobstructed.sum() < _MIN_VISIBLE_JOINTS or area < _MIN_PIXELS),
         person_id=actor.person_id,
         posture=actor.posture,
         velocity=None if actor.velocity is None else actor.velocity @ rig.rotation,
