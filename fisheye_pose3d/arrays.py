@@ -25,7 +25,3 @@ def unit(vectors: Tensor) -> Tensor:
 def cross(a: Array, b: Array) -> Array:
     """`np.cross` for (..., 3), at a fifth of its overhead on small arrays."""
     return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
-
-
-def sigmoid(logits: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(logits / 2)

@@ -12,7 +12,6 @@ from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.camera import Camera
 
 MAX_HEIGHT_M = 50.0
-_LEARNED_LENS_SIGMA = 0.08
 _log = logging.getLogger(__name__)
 
 
@@ -36,11 +35,6 @@ class Hints:
         if vector.shape != (3,) or not 1e-6 < np.linalg.norm(vector) < np.inf:
             raise InputError(f"up must be three finite numbers, not all zero, not {vector.tolist()}")
         return Hints(camera, unit(vector), height)
-
-    @property
-    def lens_sigma(self) -> float:
-        """The likely error of the focal length, as a share of it."""
-        return 0.0 if self.camera else _LEARNED_LENS_SIGMA
 
     def camera_for(self, image: Array) -> Camera | None:
         if self.camera is None:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fisheye_pose3d.arrays import Array
-from fisheye_pose3d.geometry.root import onto_rays, root_covariance, scale_to_floor, solve_root
+from fisheye_pose3d.calibration.scene import Calibration
+from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.geometry.root import onto_rays, root_covariance, size_from_floor, solve_root
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.geometry.views import to_plane
 from fisheye_pose3d.posing import Sighting
@@ -38,6 +40,12 @@ class Body:
     sighting: Sighting
     joints: Array
     root_covariance: Array
+    floor_log_size: float = 0.0
+    """The log of the scale at which their feet would touch the floor."""
+    floor_gain: float = 0.0
+    """The share of that which `joints` have taken on."""
+    camera: Camera | None = None
+    """The lens that the paper's network reads from the picture."""
 
     @property
     def range_m(self) -> float:
@@ -74,21 +82,22 @@ def root_head_inputs(lifted: Lifted, sightings: list[Sighting], scene_features: 
 
 
 def place(
-    root_head: Runner,
-    lifted: Lifted,
-    sightings: list[Sighting],
-    scene_features: Array,
-    up: Array,
-    height_m: float | None,
+    root_head: Runner, lifted: Lifted, sightings: list[Sighting], calibration: Calibration
 ) -> list[Body]:
     scale, range_sigma, lateral_sigma_m = root_head(
-        *root_head_inputs(lifted, sightings, scene_features).values()
+        *root_head_inputs(lifted, sightings, calibration.features).values()
     )
     joints = lifted.joints_cam_m * scale[:, None, None]
-    if height_m is not None:
-        scale, range_sigma = scale_to_floor(joints, lifted.confidence, range_sigma, up, height_m)
-        joints = joints * scale[:, None, None]
+    log_size = gain = np.zeros(len(joints))
+    if calibration.height_m is not None:
+        log_size, gain = size_from_floor(
+            joints, lifted.confidence, range_sigma, calibration.up, calibration.height_m
+        )
+        gain = gain * calibration.floor_trust
+        joints = joints * np.exp(gain * log_size)[:, None, None]
     roots = mid_hip(joints)
-    range_sigma_m = np.hypot(range_sigma, _EXTRA_RANGE_SIGMA) * np.linalg.norm(roots, axis=-1)
+    range_sigma_m = np.hypot(range_sigma * np.sqrt(1 - gain), _EXTRA_RANGE_SIGMA) * np.linalg.norm(
+        roots, axis=-1
+    )
     covariances = root_covariance(roots, range_sigma_m, np.hypot(lateral_sigma_m, _EXTRA_LATERAL_SIGMA_M))
-    return [Body(*parts) for parts in zip(sightings, joints, covariances, strict=True)]
+    return list(map(Body, sightings, joints, covariances, log_size.tolist(), gain.tolist()))

@@ -1,17 +1,16 @@
 """HPoseNet's look at each candidate, through an upright crop."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from fisheye_pose3d.arrays import Array
-from fisheye_pose3d.detection import Detection
+from fisheye_pose3d.detection import Detection, unrepeated
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.regions import Region, box_outline
-from fisheye_pose3d.geometry.sampling import Pyramid, SamplingMap
+from fisheye_pose3d.geometry.regions import Region, box_outline, upright_boxes
+from fisheye_pose3d.geometry.sampling import Sampler, sampling_maps
 from fisheye_pose3d.geometry.skeleton import MIRRORED
-from fisheye_pose3d.networks.hposenet import CROP_SIZE
 from fisheye_pose3d.runtime.backend import Runner
 from fisheye_pose3d.tracking.appearance import body_colours
 
@@ -26,69 +25,67 @@ class Sighting:
 
     region: Region
     detection_score: float
-    personness: float
+    score: float
     rays: Array
     confidence: Array
     depth_m: Array
     features: Array
     colours: Array
 
-    @cached_property
-    def score(self) -> float:
-        """A person must convince the detector, look like a person, and show some joints."""
-        clearest = np.sort(self.confidence)[-6:].mean()
-        return float(self.personness * np.sqrt(clearest * min(1.0, 2 * self.detection_score)))
 
+@dataclass(frozen=True)
+class Poser:
+    """HPoseNet or its student, and the size of crop that it takes."""
 
-def look(
-    hposenet: Runner,
-    pyramid: Pyramid,
-    camera: Camera,
-    up: Array,
-    candidates: list[Detection],
-    *,
-    mirror: bool = False,
-) -> list[Sighting]:
-    """All candidates in one batch; with `mirror`, each is averaged with its mirror image."""
-    if not candidates:
-        return []
-    views = [candidate.region.crop(CROP_SIZE) for candidate in candidates]
-    crops = np.stack([pyramid.sample(SamplingMap.of(view, camera)) for view in views])
-    outputs = hposenet(np.concatenate([crops, crops[:, :, ::-1]]) if mirror else crops)
-    pixels, confidence, depth_m, personness, boxes, features = (
-        _merge_mirrored(*outputs) if mirror else outputs
-    )
-    sightings = []
-    for index, (candidate, view) in enumerate(zip(candidates, views, strict=True)):
-        low, high = (boxes[index].reshape(2, 2) + 1) / 2 * CROP_SIZE - 0.5
-        outline = view.rays(box_outline(np.array([*(low + high) / 2, *np.maximum(high - low, 8), 0])))
-        rays = view.rays(pixels[index])
-        sure = confidence[index] * np.where(camera.contains(camera.project(rays)), 1, 0.2)
-        sightings.append(
-            Sighting(
-                region=Region.around(outline, up),
-                detection_score=candidate.score,
-                personness=float(personness[index]),
-                rays=rays,
-                confidence=sure,
-                depth_m=depth_m[index],
-                features=features[index],
-                colours=body_colours(crops[index], pixels[index], sure),
-            )
+    network: Runner
+    crop_size: tuple[int, int]
+
+    def look(
+        self,
+        sampler: Sampler,
+        camera: Camera,
+        up: Array,
+        candidates: list[Detection],
+        *,
+        mirror: bool = False,
+    ) -> list[Sighting]:
+        """All candidates in one batch; with `mirror`, each is averaged with its mirror image."""
+        if not candidates:
+            return []
+        views = Region.stack([candidate.region for candidate in candidates]).crop(self.crop_size)
+        outputs = self.network(sampler.sample(sampling_maps(views, camera), mirror=mirror))
+        pixels, confidence, depth_m, personness, boxes, features = (
+            _merge_mirrored(self.crop_size, *outputs) if mirror else outputs
         )
-    return sightings
+        low, high = (boxes.reshape(-1, 2, 2).swapaxes(0, 1) + 1) / 2 * self.crop_size - 0.5
+        regions = Region.around(views.rays(box_outline(upright_boxes(low, np.maximum(high, low + 8)))), up)
+        rays = views.rays(pixels)
+        in_image = camera.project(rays)
+        confidence = confidence * np.where(camera.contains(in_image), 1, 0.2)
+        colours = body_colours(sampler.image, np.nan_to_num(in_image), confidence)
+        detected = [candidate.score for candidate in candidates]
+        scores = person_scores(np.array(detected), personness, confidence).tolist()
+        return list(
+            map(Sighting, regions.each(), detected, scores, rays, confidence, depth_m, features, colours)
+        )
 
 
-def _merge_mirrored(*outputs: Array) -> tuple[Array, ...]:
+def person_scores(detected: Array, personness: Array, confidence: Array) -> Array:
+    """A person must convince the detector, look like a person, and show some joints."""
+    clearest = np.sort(confidence)[:, -6:].mean(1)
+    return np.asarray(personness * np.sqrt(clearest * np.minimum(1.0, 2 * detected)))
+
+
+def _merge_mirrored(size: tuple[int, int], *outputs: Array) -> tuple[Array, ...]:
     pixels, confidence, depth_m, personness, boxes, features = (
         output.reshape(2, -1, *output.shape[1:]).copy() for output in outputs
     )
     for per_joint in (pixels, confidence, depth_m):
         per_joint[1] = per_joint[1][:, MIRRORED]
-    pixels[1, ..., 0] = CROP_SIZE[0] - 1 - pixels[1, ..., 0]
+    pixels[1, ..., 0] = size[0] - 1 - pixels[1, ..., 0]
     boxes[1] = boxes[1][:, [2, 1, 0, 3]] * (-1, 1, -1, 1)
     # Where the two disagree, the surer one wins: halfway between is nowhere on the body.
-    apart = np.linalg.norm(pixels[0] - pixels[1], axis=-1) > 0.1 * CROP_SIZE[1]
+    apart = np.linalg.norm(pixels[0] - pixels[1], axis=-1) > 0.1 * size[1]
     weights = np.where(apart, confidence == confidence.max(0), confidence + 1e-6)[..., None]
     merged = (pixels * weights).sum(0) / weights.sum(0)
     return (
@@ -103,19 +100,15 @@ def _merge_mirrored(*outputs: Array) -> tuple[Array, ...]:
 
 def distinct_sightings(sightings: list[Sighting], min_score: float) -> list[Sighting]:
     """Those that reach `min_score`, best first, each person once."""
-    kept: list[Sighting] = []
-    for sighting in sorted(sightings, key=lambda sighting: -sighting.score):
-        if sighting.score >= min_score and not (kept and _agreement(sighting, kept).max() > _SAME_PERSON):
-            kept.append(sighting)
-    return kept
+    ranked = sorted((one for one in sightings if one.score >= min_score), key=lambda one: -one.score)
+    return list(compress(ranked, unrepeated(_agreement(ranked) > _SAME_PERSON))) if ranked[1:] else ranked
 
 
-def _agreement(sighting: Sighting, others: list[Sighting]) -> Array:
-    """The share of a sighting's confident joints that lie on each other's, left and right aside."""
-    rays = np.array([other.rays for other in others])
-    extents = np.array([[other.region.extent.max()] for other in others])
-    apart = np.minimum(
-        *(np.linalg.norm(order - sighting.rays, axis=-1) for order in (rays, rays[:, MIRRORED]))
-    )
-    weights = sighting.confidence + 1e-6
-    return np.asarray(np.exp(-((apart / extents / _SAME_JOINT) ** 2) / 2) @ weights / weights.sum())
+def _agreement(sightings: list[Sighting]) -> Array:
+    """The share of each one's confident joints that lie on each other's, left and right aside."""
+    joints = np.array([one.rays for one in sightings]).swapaxes(0, 1)
+    extents = np.array([one.region.extent for one in sightings]).max(1)
+    weights = np.array([one.confidence for one in sightings]).T[..., None] + 1e-6
+    cosines = np.maximum(joints @ joints.swapaxes(1, 2), joints @ joints[MIRRORED].swapaxes(1, 2))
+    near = np.exp(np.maximum((cosines - 1) / (extents * _SAME_JOINT) ** 2, -30))
+    return np.asarray((near * weights).sum(0) / weights.sum(0))

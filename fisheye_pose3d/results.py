@@ -1,10 +1,9 @@
 """What the estimator returns. Positions are metres in the camera's frame: x right, y down, z forward."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.root import lens_covariance
 from fisheye_pose3d.geometry.skeleton import body_axes, mid_hip
 
 
@@ -41,9 +40,6 @@ class Person:
     def heading(self) -> Array:
         """The unit vector out of the chest."""
         return self.orientation[:, 0]
-
-    def through_doubtful_lens(self, lens_sigma: float) -> "Person":
-        return replace(self, root_covariance=self.root_covariance + lens_covariance(self.root, lens_sigma))
 
 
 @dataclass(frozen=True, eq=False)

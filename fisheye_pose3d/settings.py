@@ -10,14 +10,15 @@ THRESHOLD_RANGES = {"min_score": (0, 1), "min_detection": (0.01, 1), "max_people
 
 @dataclass(frozen=True)
 class Preset:
-    name: str
+    poser: str
+    """The network that finds joints in a crop."""
     px_per_rad: float
     """The resolution of the detector's views."""
     second_look: bool
     """Whether each person is looked at again, reframed and mirrored."""
 
 
-PRESETS = {preset.name: preset for preset in (Preset("fast", 180, False), Preset("accurate", 250, True))}
+PRESETS = {"fast": Preset("student", 180, False), "accurate": Preset("hposenet", 250, True)}
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from fisheye_pose3d import InputError
+from fisheye_pose3d.detection import PersonFinder
 
 
 def ids(frame):
@@ -74,3 +75,20 @@ def test_a_bad_step_loses_nothing(estimator, picture, sample):
         with pytest.raises(InputError):
             stream.step(*arguments)
     assert ids(stream.step(picture, 0.1)) == ids(first)
+
+
+@pytest.mark.parametrize("fps", [2, 10, 15, 30])
+def test_newcomers_appear_within_three_tenths_of_a_second(estimator, picture, sample, fps):
+    stream, empty = estimator.stream(sample.camera, sample.up), cv2.blur(picture, (99, 99))
+    assert not any(stream.step(empty, index / fps).people for index in range(11))
+    frames = [stream.step(picture, (11 + index) / fps) for index in range(int(0.299 * fps) + 1)]
+    assert len(frames[-1].people) == len(sample.labels)
+
+
+def test_the_detector_rests_while_nothing_changes(estimator, picture, sample, monkeypatch):
+    searches, search = [], PersonFinder.search
+    stream = estimator.stream()
+    stream.step(picture, 0)
+    monkeypatch.setattr(PersonFinder, "search", lambda *arguments: searches.append(1) or search(*arguments))
+    assert all(len(stream.step(picture, index / 30).people) == len(sample.labels) for index in range(1, 90))
+    assert 3 <= len(searches) <= 8

@@ -82,7 +82,8 @@ class Camera:
 
     def contains(self, pixels: Array) -> Array:
         """Which of `pixels` (..., 2) lie on the sensor."""
-        return np.asarray(((pixels >= -0.5) & (pixels <= (self.width - 0.5, self.height - 0.5))).all(-1))
+        x, y = pixels[..., 0], pixels[..., 1]
+        return np.asarray((x >= -0.5) & (x <= self.width - 0.5) & (y >= -0.5) & (y <= self.height - 0.5))
 
     def fits(self, width: int, height: int) -> bool:
         """Whether a picture of this size has the sensor's aspect ratio, to within a pixel."""
@@ -102,17 +103,20 @@ class Camera:
         return replace(self, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy, width=width, height=height)
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Camera":
-        """Read a ROS calibration YAML."""
+    def load(path: str | os.PathLike[str], name: str | int | None = None) -> "Camera":
+        """Read a ROS, CameraInfo, Kalibr, Basalt, OpenCV or OCamCalib file.
+
+        `name` chooses among several cameras, by name or index; the default is the first.
+        """
         from fisheye_pose3d.io.calibration_file import read_calibration
 
-        return read_calibration(Path(path))
+        return read_calibration(Path(path), name).camera
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ROS calibration YAML, atomically."""
-        from fisheye_pose3d.io.calibration_file import write_calibration
+        from fisheye_pose3d.io.calibration_file import SavedCalibration, write_calibration
 
-        write_calibration(self, Path(path))
+        write_calibration(SavedCalibration(self), Path(path))
 
 
 def _rays(theta_rad: Array, towards_xy: Array) -> Array:

@@ -1,6 +1,5 @@
-"""Fits the one lens model to other models of a lens."""
+"""Compares lenses by their rays, and fits the one lens model to any set of them."""
 
-import cv2
 import numpy as np
 from scipy.optimize import least_squares
 
@@ -25,17 +24,13 @@ def angles_deg(first: Array, second: Array) -> Array:
     return np.degrees(2 * np.arcsin(np.minimum(np.linalg.norm(first - second, axis=-1) / 2, 1)))
 
 
-def from_radial_tangential(pinhole: Camera, coefficients: Array) -> Camera:
-    """The fit of OpenCV's distortion model, with `pinhole`'s focal lengths, centre and size."""
-    rays = ray_fan(0.25, 85, 340)
-    matrix = np.array([[pinhole.fx, 0, pinhole.cx], [0, pinhole.fy, pinhole.cy], [0, 0, 1]])
-    pixels = cv2.projectPoints(rays.reshape(-1, 3), np.zeros(3), np.zeros(3), matrix, coefficients)[
-        0
-    ].reshape(*rays.shape[:2], 2)
-    radius = np.linalg.norm(pixels - (pinhole.cx, pinhole.cy), axis=-1)
-    unfolded = np.logical_and.accumulate(np.diff(radius, axis=0, prepend=0) > 0)
-    seen = unfolded & pinhole.contains(pixels)
-    return fit_camera(rays[seen], pixels[seen], pinhole)
+def ray_error_deg(true: Camera, estimated: Camera, rings: int = 76) -> float:
+    """The mean angle between two lenses' rays, 5 to 80 degrees off-axis; 90 where the estimate has none."""
+    rays = ray_fan(5, 80, rings)
+    pixels = true.project(rays)
+    seen = true.contains(pixels)
+    errors = np.nan_to_num(angles_deg(estimated.unproject(pixels[seen]), rays[seen]), nan=90)
+    return float(errors.mean()) if errors.size else 0.0
 
 
 def fit_camera(rays: Array, pixels: Array, guess: Camera) -> Camera:
@@ -47,6 +42,7 @@ def fit_camera(rays: Array, pixels: Array, guess: Camera) -> Camera:
         guess.intrinsics,
         x_scale="jac",
         method="lm",
+        max_nfev=400,
     )
     fx, fy, cx, cy = fit.x[:4].tolist()
     camera = Camera(fx, fy, cx, cy, fit.x[4:], guess.width, guess.height)

@@ -16,18 +16,32 @@ _CROP_MARGIN = 1.2
 
 @dataclass(frozen=True)
 class Region:
-    """An upright rectangle: `rotation` looks at its centre; `extent` is about its size in radians."""
+    """An upright rectangle, or n of them along a first axis.
+
+    `rotation` looks at its centre; `extent` is about its size in radians.
+    """
 
     rotation: Array
     extent: Array
 
     @staticmethod
     def around(rays_cam: Array, up: Array) -> "Region":
-        """The upright region that just holds `rays_cam` (n, 3)."""
-        rotation = look_at(unit(rays_cam).mean(0), up)
+        """The upright region that just holds `rays_cam` (..., m, 3)."""
+        rotation = look_at(unit(rays_cam).mean(-2), up)
         plane = to_plane(rays_cam @ rotation)
-        rotation = look_at(rotation @ from_plane((plane.min(0) + plane.max(0)) / 2), up)
-        return Region(rotation, np.maximum(2 * np.abs(to_plane(rays_cam @ rotation)).max(0), 1e-4))
+        middle = from_plane((plane.min(-2) + plane.max(-2)) / 2)
+        rotation = look_at((rotation @ middle[..., None])[..., 0], up)
+        return Region(rotation, np.maximum(2 * np.abs(to_plane(rays_cam @ rotation)).max(-2), 1e-4))
+
+    @staticmethod
+    def stack(regions: list["Region"]) -> "Region":
+        return Region(
+            np.array([region.rotation for region in regions]).reshape(-1, 3, 3),
+            np.array([region.extent for region in regions]).reshape(-1, 2),
+        )
+
+    def each(self) -> list["Region"]:
+        return list(map(Region, self.rotation, self.extent))
 
     @staticmethod
     def of_box(box: Array, camera: Camera, up: Array) -> "Region":
@@ -39,11 +53,12 @@ class Region:
 
     @property
     def direction(self) -> Array:
-        return self.rotation[:, 2]
+        return self.rotation[..., 2]
 
     def crop(self, size: tuple[int, int]) -> View:
         """The view of `size` pixels that frames the region with a margin."""
-        return View(self.rotation, np.full(2, (size / self.extent).min() / _CROP_MARGIN), size)
+        focal_px = (size / self.extent).min(-1, keepdims=True) / _CROP_MARGIN
+        return View(self.rotation, focal_px.repeat(2, -1), size)
 
     def box(self, camera: Camera) -> Array:
         """The rotated box in the picture: cx, cy, w, h, degrees clockwise."""
@@ -71,11 +86,16 @@ def enclosing_box(pixels: Array, angle_deg: Array) -> Array:
 
 
 def box_outline(box: Array) -> Array:
-    """Pixels (16, 2) round the ellipse inscribed in a rotated box.
+    """Pixels (..., 16, 2) round the ellipse inscribed in a rotated box (..., 5).
 
     An ellipse, unlike the corners, keeps about the person's extent when it is turned.
     """
-    return np.asarray(box[:2] + (_CIRCLE * box[2:4] / 2) @ _box_axes(box[4]))
+    return np.asarray(box[..., None, :2] + (_CIRCLE * box[..., None, 2:4] / 2) @ _box_axes(box[..., 4]))
+
+
+def upright_boxes(low: Array, high: Array) -> Array:
+    """Boxes (n, 5) from their top left and bottom right corners (n, 2)."""
+    return np.column_stack([(low + high) / 2, high - low, np.zeros(len(low))])
 
 
 def box_rays(box: Array, camera: Camera) -> Array:
@@ -91,10 +111,8 @@ def _box_axes(angle_deg: Array) -> Array:
 
 def overlaps(first: list[Region], second: list[Region]) -> Array:
     """About the intersection over union (len(first), len(second)) of each pair."""
-    rotations = np.reshape([region.rotation for region in first], (-1, 3, 3))
-    directions = np.reshape([region.direction for region in second], (-1, 3))
-    a = np.reshape([region.extent for region in first], (-1, 1, 2))
-    b = np.reshape([region.extent for region in second], (1, -1, 2))
+    ours, theirs = Region.stack(first), Region.stack(second)
+    rotations, directions, a, b = ours.rotation, theirs.direction, ours.extent[:, None], theirs.extent
     apart = np.abs(to_plane(directions @ rotations))
     shared = np.clip((a + b) / 2 - apart, 0, np.minimum(a, b)).prod(-1) * (
         rotations[..., 2] @ directions.T > 0

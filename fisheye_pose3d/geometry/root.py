@@ -42,10 +42,10 @@ def drop_to_floor(joints_cam_m: Array, confidence: Array, up: Array) -> tuple[Ar
     return drop, np.hypot(contact, _UP_SIGMA_RAD * np.linalg.norm(mid_hip(joints_cam_m), axis=-1))
 
 
-def scale_to_floor(
+def size_from_floor(
     joints_cam_m: Array, confidence: Array, log_sigma: Array, up: Array, height_m: float
 ) -> tuple[Array, Array]:
-    """The scale about the camera that best fits both body size and the floor, and its new error.
+    """The log of the scale about the camera that puts feet on the floor, and the share of it to believe.
 
     `log_sigma` is the relative error of the distance from body size alone.
     """
@@ -53,14 +53,15 @@ def scale_to_floor(
     wanted = np.log(height_m / np.maximum(drop, 1e-3))
     trust = np.interp(wanted, _PLAUSIBLE_LOG_SCALE, [0, 1, 1, 0])
     gain = trust * log_sigma**2 / (log_sigma**2 + (drop_sigma / height_m) ** 2)
-    return np.exp(gain * wanted), log_sigma * np.sqrt(1 - gain)
+    return wanted, gain
 
 
-def lens_covariance(root: Array, lens_sigma: float) -> Array:
-    """What a focal length that is off by that share adds: it moves a root in range and off-axis angle."""
-    ray, range_m = unit(root), np.linalg.norm(root)
-    outward = unit(ray * ray[2] - (0, 0, 1)) * off_axis_angle(root)
-    return (lens_sigma * range_m) ** 2 * (np.outer(ray, ray) + np.outer(outward, outward))
+def lens_covariance(roots: Array, lens_sigma: float) -> Array:
+    """What a focal length that is off by that share adds: it moves roots (n, 3) in range and in angle."""
+    rays = unit(roots)
+    outward = unit(rays * rays[:, 2:] - (0, 0, 1)) * off_axis_angle(roots)[:, None]
+    moves = np.stack([rays, outward], -1) * (lens_sigma * np.linalg.norm(roots, axis=-1))[:, None, None]
+    return np.asarray(moves @ moves.swapaxes(1, 2))
 
 
 def root_covariance(root: Array, range_sigma_m: Array, lateral_sigma_m: Array) -> Array:

@@ -1,6 +1,8 @@
 """Pictures of virtual views, sampled straight from the source image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -9,45 +11,94 @@ from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.views import Projection
 
-_CELL_PX = 8
+CELL_PX = 8
 # The ray behind the lens maps to a whole circle, so a coarse map can't interpolate near it.
 _MIN_RAY_Z = -0.7
 _NOWHERE = -1e4
+_THUMBNAIL_PX = 160
 
 
 @dataclass(frozen=True)
 class SamplingMap:
-    """For each pixel of a view, its position in the source image halved `level` times."""
+    """Where a view's pixels lie in a window of the source image, once that is halved `level` times.
 
-    positions: Array
+    Halving keeps a shrunken view from aliasing. Only the window is halved, so the cost hardly
+    depends on the image's size.
+    """
+
+    coarse: Array
+    """Positions of a grid of cells that reaches one cell past the view on each side."""
+    size: tuple[int, int]
     level: int
+    window: tuple[slice, slice]
 
     @staticmethod
     def of(view: Projection, camera: Camera) -> "SamplingMap":
-        """Project a coarse grid exactly and interpolate the rest."""
-        width, height = view.size
-        xs, ys = ((np.arange(-1, side // _CELL_PX + 2) + 0.5) * _CELL_PX - 0.5 for side in view.size)
-        rays = view.rays(np.stack(np.meshgrid(xs, ys), -1))
-        coarse = camera.project(rays)
-        coarse[rays[..., 2] < _MIN_RAY_Z] = np.nan
-        steps = np.linalg.norm(np.diff(coarse, axis=0), axis=-1)[camera.contains(coarse[1:])]
-        steps = steps[np.isfinite(steps)]
-        shrink = steps.mean() / _CELL_PX if steps.size else 1.0
-        level = int(np.clip(np.log2(shrink) + 0.25, 0, np.log2(min(camera.width, camera.height))))
-        coarse = np.nan_to_num((coarse + 0.5) / 2**level - 0.5, nan=_NOWHERE * 100)
-        fine = cv2.resize(coarse.astype(np.float32), None, fx=_CELL_PX, fy=_CELL_PX)
-        return SamplingMap(np.maximum(fine[_CELL_PX:, _CELL_PX:][:height, :width], _NOWHERE), level)
+        return sampling_maps(view, camera)[0]
+
+    def picture(self, image: Array) -> Array:
+        """The view's picture; black where the camera sees nothing."""
+        part = image[self.window]
+        for _ in range(self.level):
+            part = cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return cv2.remap(part, self._positions, None, cv2.INTER_LINEAR)
+
+    @cached_property
+    def _positions(self) -> Array:
+        fine = cv2.resize(self.coarse, None, fx=CELL_PX, fy=CELL_PX)
+        return np.maximum(fine[CELL_PX:, CELL_PX:][: self.size[1], : self.size[0]], _NOWHERE)
 
 
-class Pyramid:
-    """An image with halved copies, made when first needed, so that shrinking doesn't alias."""
+def sampling_maps(views: Projection, camera: Camera) -> list[SamplingMap]:
+    """A map for each view. The coarse grid is projected exactly, and the rest interpolated."""
+    grid = _grid(views.size)
+    rays = views.rays(grid.reshape(-1, 2)).reshape(-1, *grid.shape[:2], 3)
+    coarse = camera.project(rays)
+    coarse[rays[..., 2] < _MIN_RAY_Z] = np.nan
+    x, y, sensor = coarse[..., 0], coarse[..., 1], np.array([camera.width, camera.height])
+    steps = np.hypot(x[:, 1:] - x[:, :-1], y[:, 1:] - y[:, :-1])
+    counted = camera.contains(coarse[:, 1:]) & np.isfinite(steps)
+    shrink = (steps.sum((1, 2), where=counted) + 1e-9) / np.maximum(counted.sum((1, 2)), 1) / CELL_PX
+    levels = np.clip(np.log2(shrink) + 0.25, 0, np.log2(sensor.min())).astype(int)
+    block = 2 ** levels[:, None]
+    low, high = (
+        np.column_stack([extreme.reduce(values, (1, 2), initial=start) for values in (x, y)])
+        for extreme, start in ((np.fmin, 1e6), (np.fmax, 0))
+    )
+    # Whole blocks, so that a pixel has the same value in every window that holds it.
+    low = np.clip(low // block - 1, 0, sensor // block - 1).astype(int) * block
+    high = np.clip((high // block + 2) * block, low + block, sensor // block * block).astype(int)
+    coarse = ((coarse + (0.5 - low)[:, None, None]) / block[:, None, None] - 0.5).astype(np.float32)
+    coarse[np.isnan(coarse)] = 100 * _NOWHERE
+    return [
+        SamplingMap(cells, views.size, level, (slice(top, bottom), slice(left, right)))
+        for cells, level, (left, top), (right, bottom) in zip(
+            coarse, levels.tolist(), low.tolist(), high.tolist(), strict=True
+        )
+    ]
+
+
+@lru_cache(maxsize=32)
+def _grid(size: tuple[int, int]) -> Array:
+    xs, ys = ((np.arange(-1, side // CELL_PX + 2) + 0.5) * CELL_PX - 0.5 for side in size)
+    return np.stack(np.meshgrid(xs, ys), -1)
+
+
+class Sampler:
+    """A frame that views are taken from. A GPU's backend has its own kind, which keeps them there."""
 
     def __init__(self, image: Array) -> None:
-        self._levels = [image]
+        self.image = image
 
-    def sample(self, where: SamplingMap) -> Array:
-        """The view's picture; black where the camera sees nothing."""
-        while len(self._levels) <= where.level:
-            last = self._levels[-1]
-            self._levels.append(cv2.resize(last, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        return cv2.remap(self._levels[where.level], where.positions, None, cv2.INTER_LINEAR)
+    @cached_property
+    def thumbnail(self) -> Array:
+        """A small copy with little noise. It reads a fixed number of pixels, whatever the image's size."""
+        sides = self.image.shape[1::-1]
+        width, height = (max(1, round(side * _THUMBNAIL_PX / max(sides))) for side in sides)
+        double = cv2.resize(self.image, (2 * width, 2 * height))
+        return cv2.resize(double, (width, height), interpolation=cv2.INTER_AREA)
+
+    def sample(self, maps: Sequence[SamplingMap], *, mirror: bool = False) -> Array:
+        """Pictures (n, h, w, 3) for a network; with `mirror`, their mirror images follow them."""
+        pictures = [where.picture(self.image) for where in maps]
+        return np.stack(pictures + [cv2.flip(picture, 1) for picture in pictures if mirror])

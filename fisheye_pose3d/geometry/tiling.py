@@ -1,6 +1,6 @@
 """Covers what a camera sees with upright views: a panorama, and a tile straight down."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,20 +14,44 @@ _PANORAMA_ELEVATION_RAD = np.radians([-69, 50])
 _WRAP_RAD = np.radians(12)
 _NADIR_HALF_SIDE = 0.85
 _NADIR_ZOOM = 0.85
+_STRIP_AREA_PX = 140_000
+_STRIP_MARGIN_PX, _STRIP_SHARED_PX = 40, 8
 # The two overlap between these elevations, so nobody falls in a gap.
 PANORAMA_LOWEST_RAD, NADIR_HIGHEST_RAD = np.radians(-62), np.radians(-52)
 
 
 @dataclass(frozen=True)
 class Tile:
-    """A view, and the elevations at which it shows people well."""
+    """A view, and the elevations and columns at which it shows people well."""
 
     view: Projection
     low_rad: float
     high_rad: float
+    columns: tuple[float, float] = (-np.inf, np.inf)
 
-    def owns(self, elevation_sine: float) -> bool:
-        return bool(np.sin(self.low_rad) <= elevation_sine <= np.sin(self.high_rad))
+    def owns(self, directions: Array, up: Array, columns: Array) -> Array:
+        """Which people, given by their centres' rays (n, 3) and columns, are this tile's to report."""
+        elevation = np.arcsin(np.clip(directions @ up, -1, 1))
+        within = (self.columns[0] <= columns) & (columns <= self.columns[1])
+        return np.asarray(within & (self.low_rad <= elevation) & (elevation <= self.high_rad))
+
+    def strips(self, multiple_px: int) -> list["Tile"]:
+        """A long panorama in overlapping parts, which can be looked at in different frames."""
+        width, height = self.view.size
+        count = round(width * height / _STRIP_AREA_PX)
+        if not isinstance(self.view, Panorama) or count < 2:
+            return [self]
+        side = -((width + (count - 1) * 2 * _STRIP_MARGIN_PX) // -(count * multiple_px)) * multiple_px
+        step = (width - side) / (count - 1)
+        edge = (side - step) / 2 - _STRIP_SHARED_PX
+        return [
+            replace(
+                self,
+                view=replace(self.view, origin=self.view.origin - (index * step, 0), size=(side, height)),
+                columns=(edge if index else -np.inf, side - edge if index < count - 1 else np.inf),
+            )
+            for index in range(count)
+        ]
 
 
 def cover(camera: Camera, up: Array, focal_px: float, multiple_px: int) -> list[Tile]:
@@ -63,4 +87,4 @@ def cover(camera: Camera, up: Array, focal_px: float, multiple_px: int) -> list[
                 NADIR_HIGHEST_RAD,
             )
         )
-    return tiles
+    return [strip for tile in tiles for strip in tile.strips(multiple_px)]

@@ -22,6 +22,10 @@ class Projection(Protocol):
 
     def pixels(self, rays_cam: Array) -> Array: ...
 
+    def shows(self, rays_cam: Array) -> Array:
+        """Which rays are in the picture."""
+        ...
+
 
 def look_at(direction: Array, up: Array) -> Array:
     """Rotations (..., 3, 3), view to camera, with z along `direction` and -y towards `up`."""
@@ -65,17 +69,24 @@ def from_plane(plane: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class View:
-    """A stereographic camera. A negative horizontal focal length mirrors it."""
+    """A stereographic camera, or n of one size. A negative horizontal focal length mirrors it."""
 
     rotation: Array
     focal_px: Array
     size: tuple[int, int]
 
     def rays(self, pixels: Array) -> Array:
-        return np.asarray(from_plane((pixels - self._centre) / self.focal_px) @ self.rotation.T)
+        return np.asarray(from_plane((pixels - self._centre) / self._focal) @ self.rotation.swapaxes(-1, -2))
 
     def pixels(self, rays_cam: Array) -> Array:
-        return np.asarray(to_plane(rays_cam @ self.rotation) * self.focal_px + self._centre)
+        return np.asarray(to_plane(rays_cam @ self.rotation) * self._focal + self._centre)
+
+    def shows(self, rays_cam: Array) -> Array:
+        return np.asarray((np.abs(self.pixels(rays_cam) - self._centre) <= self._centre).all(-1))
+
+    @property
+    def _focal(self) -> Array:
+        return self.focal_px if self.rotation.ndim == 2 else self.focal_px[:, None]
 
     @property
     def _centre(self) -> Array:
@@ -101,3 +112,7 @@ class Panorama:
         x, y, z = np.moveaxis(unit(rays_cam) @ self.rotation, -1, 0)
         angles = np.stack([np.arctan2(x, z), np.arctanh(np.clip(y, -0.999999, 0.999999))], -1)
         return np.asarray(angles * self.focal_px + self.origin)
+
+    def shows(self, rays_cam: Array) -> Array:
+        x, y = np.moveaxis(self.pixels(rays_cam), -1, 0)
+        return np.asarray((x % (2 * np.pi * self.focal_px) < self.size[0]) & (y >= 0) & (y < self.size[1]))

@@ -5,9 +5,6 @@ from torch import Tensor, nn
 
 from fisheye_pose3d.networks.layers import Network, Normalise, conv, resnet_trunk
 
-STRIDE_PX = 8
-SIZE_MULTIPLE_PX = 32
-
 
 class Detector(Network):
     """Finds people from about 20 to 220 pixels tall."""

@@ -4,16 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from fisheye_pose3d.geometry.skeleton import JOINTS
-from fisheye_pose3d.geometry.views import even_directions
-from fisheye_pose3d.networks.hposenet import SUMMARY_FEATURES
-from fisheye_pose3d.networks.layers import Network, Normalise, conv, resnet_trunk
+from fisheye_pose3d.networks.heatmaps import SUMMARY_FEATURES
+from fisheye_pose3d.networks.layers import Network, Normalise, SqueezeExcite, conv, resnet_trunk
+from fisheye_pose3d.networks.specs import SCENE_SIDE_PX, UP_DIRECTIONS
 
-SCENE_SIDE_PX = 128
 SCENE_FEATURES = 192
-
-
-UP_DIRECTIONS = even_directions(512)
-"""Up is a choice among these, since a room can look as much like a wall as like a floor."""
 
 
 class SceneBranch(Network):
@@ -53,7 +48,7 @@ class RootHead(Network):
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
         crop = SUMMARY_FEATURES
-        self.excite = nn.Sequential(nn.Linear(crop, 16), nn.ReLU(), nn.Linear(16, crop), nn.Sigmoid())
+        self.excite = SqueezeExcite(crop, 16)
         self.crop = nn.Sequential(nn.LayerNorm(crop), nn.Dropout(0.5), nn.Linear(crop, 8))
         self.scene = nn.Sequential(
             nn.LayerNorm(SCENE_FEATURES), nn.Dropout(0.8), nn.Linear(SCENE_FEATURES, 2)
@@ -84,7 +79,7 @@ class RootHead(Network):
         miss_m = (joints - rays * (joints * rays).sum(-1, keepdim=True)).norm(dim=-1) * confidence
         range_m = root_m.norm(dim=-1, keepdim=True)
         geometry = [pose_m.flatten(1) * 2, confidence * 2 - 1, (miss_m * 30).tanh(), up, range_m.log() - 1]
-        looks = [self.crop(crop * self.excite(crop)).tanh(), self.scene(scene).tanh()]
+        looks = [self.crop(self.excite(crop)).tanh(), self.scene(scene).tanh()]
         out = self.fuse(torch.cat(geometry + looks, 1)).float()
         return (
             (0.3 * (out[:, 0] / 4).tanh()).exp(),

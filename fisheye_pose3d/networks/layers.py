@@ -6,6 +6,8 @@ import timm
 import torch
 from torch import Tensor, nn
 
+RESNET18 = "resnet18.a1_in1k"
+
 
 class Network(nn.Module):
     """A network with a weights file: `Class(**config)` rebuilds what the file holds."""
@@ -51,6 +53,18 @@ class Residual(nn.Module):
         return x + self.body(x)
 
 
+class SqueezeExcite(nn.Sequential):
+    """Scales each feature by what all of them together make of it."""
+
+    def __init__(self, features: int, squeezed: int) -> None:
+        super().__init__(
+            nn.Linear(features, squeezed), nn.ReLU(), nn.Linear(squeezed, features), nn.Sigmoid()
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * super().forward(x)  # type: ignore[no-untyped-call]
+
+
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
@@ -59,8 +73,6 @@ def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequ
     )
 
 
-def resnet_trunk(pretrained: bool) -> nn.Module:
-    """ResNet-18's first three stages: 128 channels at stride 8, and 256 at stride 16."""
-    return timm.create_model(
-        "resnet18.a1_in1k", pretrained=pretrained, features_only=True, out_indices=(2, 3)
-    )
+def resnet_trunk(pretrained: bool, backbone: str = RESNET18) -> nn.Module:
+    """A ResNet's first three stages: 128 channels at stride 8, and 256 at stride 16."""
+    return timm.create_model(backbone, pretrained=pretrained, features_only=True, out_indices=(2, 3))

@@ -14,17 +14,12 @@ from fisheye_pose3d.io.files import reading, replacing
 from fisheye_pose3d.networks.layers import Network
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parents[1] / "weights"
 _SCALE, _RANGE = ":scale", ":input_range"
 _MIN_QUANTISED_SIZE = 16384
 
 N = TypeVar("N", bound=Network)
 InputRanges = dict[str, Tensor]
 """For each layer that may run in int8: the lowest and highest input (2, channels) to expect."""
-
-
-def weights_path(folder: Path, kind: type[Network]) -> Path:
-    return folder / f"{kind.name}.safetensors"
 
 
 def quantise(weight: Tensor, limit: int = 127) -> tuple[Tensor, Tensor]:
@@ -50,12 +45,6 @@ def save_network(network: Network, ranges: InputRanges, path: Path) -> None:
         scratch.write_bytes(
             save({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata)
         )
-
-
-def network_name(path: Path) -> str | None:
-    """The network that a weights file is for."""
-    with reading(path, SafetensorError), safe_open(path, "pt") as file:
-        return (file.metadata() or {}).get("network")
 
 
 def load_network(kind: type[N], path: Path) -> tuple[N, InputRanges]:

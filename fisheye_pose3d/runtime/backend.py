@@ -1,41 +1,61 @@
 """The one interface behind which a network runs on a GPU, on OpenVINO or in plain PyTorch."""
 
+import ctypes
 import importlib.util
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-import torch
-
 from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.networks.layers import Network
-from fisheye_pose3d.runtime.eager import TorchBackend
+from fisheye_pose3d.geometry.sampling import Sampler
+from fisheye_pose3d.networks.specs import Spec
 
 Runner = Callable[..., tuple[Array, ...]]
-"""A network's `forward`, on NumPy arrays with a leading batch axis."""
+"""A network's `forward`, on NumPy arrays or a sampler's pictures, with a leading batch axis."""
 
 
 class Backend(Protocol):
     name: str
     on_gpu: bool
 
-    def load(self, kind: type[Network], path: Path) -> Runner: ...
+    def load(self, spec: Spec, path: Path) -> Runner: ...
+
+    def sampler(self, image: Array) -> Sampler: ...
 
 
-def choose_backend(device: str, threads: int) -> Backend:
-    """`device` is auto, cpu, cuda, cuda:N or eager; `threads` caps CPU use, and 0 leaves it free."""
+def choose_backend(device: str, threads: int, serial_px: int = 0) -> Backend:
+    """`device` is auto, cpu, cuda, cuda:N or eager; `threads` caps CPU use.
+
+    With 0 threads, batches of up to `serial_px` pixels run on one thread, and larger ones on every core.
+    """
     if not re.fullmatch(r"auto|cpu|eager|cuda(:\d+)?", device):
         raise InputError(f"device must be auto, cpu, cuda, cuda:N or eager, not {device!r}")
     if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = "cuda" if _gpu_count() else "cpu"
     if device.startswith("cuda"):
-        if int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
+        if int(device.partition(":")[2] or 0) >= _gpu_count():
             raise InputError(f"device {device} was asked for, but PyTorch sees no such GPU")
-        return TorchBackend(device, threads)
+        from fisheye_pose3d.runtime.cuda import CudaBackend
+
+        return CudaBackend(device, threads)
     if device == "eager" or importlib.util.find_spec("openvino") is None:
-        return TorchBackend("cpu", threads)
+        from fisheye_pose3d.runtime.eager import EagerBackend
+
+        return EagerBackend(threads)
     from fisheye_pose3d.runtime.openvino_cpu import OpenVinoBackend
 
-    return OpenVinoBackend(threads)
+    return OpenVinoBackend(threads, serial_px)
+
+
+def _gpu_count() -> int:
+    """Loading PyTorch costs seconds and half a gigabyte, so it is asked only where there is a driver."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0

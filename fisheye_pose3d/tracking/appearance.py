@@ -22,16 +22,20 @@ _BETWEEN = np.array([np.bincount(joints, minlength=JOINTS) / len(joints) for joi
 # Left and right are pooled, so that the colours don't depend on which way someone faces.
 _POOLING = np.eye(5)[[0, 1, 1, 2, 2, 3, 3, 4, 4]].T
 _LAB_WEIGHTS = np.array([0.4, 1, 1]) / 30
+_PATCH_SHARE = 0.018
+_TAPS = np.mgrid[-1:2, -1:2].reshape(2, -1).T
 PARTS = len(_POOLING)
 
 
-def body_colours(crop: Array, pixels: Array, confidence: Array) -> Array:
-    """For each of five parts: three colour values, and how well it was seen."""
-    small = cv2.resize(crop, None, fx=1 / 6, fy=1 / 6, interpolation=cv2.INTER_AREA)
-    x, y = np.clip(_BETWEEN @ pixels / 6, 0, np.array(small.shape[1::-1]) - 1).astype(int).T
-    lab = cv2.cvtColor(small[None, y, x], cv2.COLOR_BGR2Lab)[0] * _LAB_WEIGHTS
-    weights = _POOLING * ((_BETWEEN @ confidence) ** 2 + 1e-6)
-    return np.column_stack([weights @ lab / weights.sum(1, keepdims=True), weights.sum(1) / _POOLING.sum(1)])
+def body_colours(image: Array, pixels: Array, confidence: Array) -> Array:
+    """For each person's five parts (n, 5, 4): three colour values, and how well the part was seen."""
+    reach = _PATCH_SHARE * np.ptp(pixels, axis=1).max(-1)
+    spots = (_BETWEEN @ pixels)[:, :, None] + reach[:, None, None, None] * _TAPS
+    x, y = np.clip(spots + 0.5, 0, np.array(image.shape[1::-1]) - 1).astype(int).transpose(3, 0, 1, 2)
+    lab = cv2.cvtColor(image[y, x].mean(2).astype(np.uint8), cv2.COLOR_BGR2Lab) * _LAB_WEIGHTS
+    weights = _POOLING * ((confidence @ _BETWEEN.T) ** 2 + 1e-6)[:, None]
+    total = weights.sum(-1, keepdims=True)
+    return np.concatenate([weights @ lab / total, total / _POOLING.sum(1, keepdims=True)], -1)
 
 
 def colour_distances(first: Array, second: Array) -> Array:

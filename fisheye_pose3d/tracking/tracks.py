@@ -26,6 +26,8 @@ class Observed:
     detection_score: Array
     extent: Array
     """Of the person's region, in radians."""
+    floor_log_size: Array
+    floor_gain: Array
     offset: Array
     """From the root to the point behind the region's centre."""
 
@@ -36,6 +38,9 @@ class Tracks:
     unseen_s: Array
     mean_score: Array
     """Over their recent sightings."""
+    log_size: Array
+    """Of the body against the networks' guess, as the floor has shown it."""
+    size_weight: Array
     colours: Array
     motion: Motion
     limbs: Limbs

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import LEVEL, STANDING, directions, rotations, seeds
 
 from fisheye_pose3d.arrays import unit
-from fisheye_pose3d.geometry.root import onto_rays, scale_to_floor, solve_root
+from fisheye_pose3d.geometry.root import onto_rays, size_from_floor, solve_root
 from fisheye_pose3d.geometry.skeleton import body_axes
 
 SURE = np.ones(17)
@@ -39,8 +39,8 @@ def test_nonsense_gives_a_finite_root_on_the_right_side(seed):
 def scale_for(true_scale, confidence):
     """A person `true_scale` times the assumed size, on a floor 2.5 m below the camera."""
     joints = (STANDING * true_scale + (0, 2.5 - 0.9 * true_scale, 3)) / true_scale
-    scale, sigma = scale_to_floor(joints[None], confidence[None], np.array([0.1]), LEVEL, 2.5)
-    return scale[0], sigma[0]
+    (log_size,), (gain,) = size_from_floor(joints[None], confidence[None], np.array([0.1]), LEVEL, 2.5)
+    return np.exp(gain * log_size), 0.1 * np.sqrt(1 - gain)
 
 
 @pytest.mark.parametrize("size", [0.65, 0.9, 1.12])

@@ -7,7 +7,7 @@ from support import LENS, LEVEL, directions, ray, rotations
 
 from fisheye_pose3d.evaluation.matching import rotated_iou
 from fisheye_pose3d.geometry.regions import Region, overlaps
-from fisheye_pose3d.geometry.sampling import Pyramid, SamplingMap
+from fisheye_pose3d.geometry.sampling import SamplingMap
 from fisheye_pose3d.geometry.tiling import cover
 from fisheye_pose3d.geometry.views import Panorama, View, level_rotation, look_at
 
@@ -54,14 +54,14 @@ def test_a_spot_appears_where_the_view_says(theta, bearing, focal_px):
     image, spot = np.zeros((1280, 1280, 3), np.uint8), LENS.project(ray(theta, bearing)).round()
     cv2.circle(image, spot.astype(int).tolist(), 8, (255, 255, 255), -1)
     view = View(look_at(ray(theta + 1, bearing), LEVEL), np.full(2, focal_px), (126, 168))
-    moments = cv2.moments(Pyramid(image).sample(SamplingMap.of(view, LENS))[..., 0])
+    moments = cv2.moments(SamplingMap.of(view, LENS).picture(image)[..., 0])
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     np.testing.assert_allclose(centre, view.pixels(LENS.unproject(spot)), atol=0.5)
 
 
 def test_behind_the_camera_is_black():
     view = View(look_at(ray(180), LEVEL), np.full(2, 100), (64, 64))
-    assert not Pyramid(np.full((1280, 1280, 3), 255, np.uint8)).sample(SamplingMap.of(view, LENS)).any()
+    assert not SamplingMap.of(view, LENS).picture(np.full((1280, 1280, 3), 255, np.uint8)).any()
 
 
 @given(directions, st.floats(0, 85), st.floats(0, 360))
@@ -69,7 +69,7 @@ def test_tiles_cover_every_direction_in_which_people_stand(up, theta, bearing):
     direction = ray(theta, bearing)
     assume(direction @ up < 0.6)
     assert any(
-        tile.owns(direction @ up)
+        tile.owns(direction, up, tile.view.pixels(direction)[0])
         and (np.abs(tile.view.pixels(direction) / tile.view.size - 0.5) < 0.53).all()
         for tile in cover(LENS, up, 180, 32)
     )

@@ -8,8 +8,9 @@ from fisheye_pose3d import InputError, PoseEstimator
 from fisheye_pose3d.geometry import lens
 from fisheye_pose3d.networks.detector import Detector
 from fisheye_pose3d.networks.lifter import Lifter
-from fisheye_pose3d.networks.reprojection import reprojection_loss
-from fisheye_pose3d.networks.weights import SHIPPED, load_network, save_network, weights_path
+from fisheye_pose3d.networks.reprojection import reprojection_error
+from fisheye_pose3d.networks.specs import SHIPPED, weights_path
+from fisheye_pose3d.networks.weights import load_network, save_network
 
 
 @pytest.fixture
@@ -68,7 +69,9 @@ def test_a_folder_without_weights(tmp_path, name):
 
 
 def test_the_detector_takes_any_size():
-    logits, sides = load_network(Detector, weights_path(SHIPPED, Detector))[0](torch.zeros(1, 96, 160, 3))
+    logits, sides = load_network(Detector, weights_path(SHIPPED, Detector.name))[0](
+        torch.zeros(1, 96, 160, 3)
+    )
     assert (logits.shape, sides.shape) == ((1, 12, 20), (1, 12, 20, 4))
 
 
@@ -79,8 +82,6 @@ def test_reprojection_alone_recovers_the_focal_length():
     optimiser = torch.optim.Rprop([scale])
     for _ in range(60):
         optimiser.zero_grad()
-        reprojection_loss(
-            points, torch.cat([true[:, :2] * scale, true[:, 2:]], 1), pixels, torch.ones(1, 40)
-        ).backward()
+        reprojection_error(points, torch.cat([true[:, :2] * scale, true[:, 2:]], 1), pixels).mean().backward()
         optimiser.step()
     assert scale.item() == pytest.approx(1, abs=1e-3)

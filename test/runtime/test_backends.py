@@ -5,11 +5,18 @@ import sys
 import numpy as np
 import pytest
 import torch
+from support import ray
 
 from fisheye_pose3d import InputError, PoseEstimator
+from fisheye_pose3d.geometry.regions import Region
+from fisheye_pose3d.geometry.sampling import Sampler, sampling_maps
+from fisheye_pose3d.geometry.views import look_at
 from fisheye_pose3d.networks.lifter import Lifter
-from fisheye_pose3d.networks.weights import SHIPPED, weights_path
+from fisheye_pose3d.networks.specs import SHIPPED, SPECS, weights_path
 from fisheye_pose3d.runtime.backend import choose_backend
+from fisheye_pose3d.runtime.cuda import PaddedRunner
+from fisheye_pose3d.runtime.device_sampling import DeviceSampler
+from fisheye_pose3d.runtime.eager import as_input
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -25,6 +32,41 @@ def test_backends_agree(device, estimator, picture, sample):
         assert min(np.linalg.norm(person.joints - twin.joints, axis=-1).mean() for twin in other) < 0.06
 
 
+def test_views_sampled_on_a_device_are_those_of_the_cpu(picture, sample):
+    directions = np.array([ray(10), ray(60, 40), ray(95, 200), ray(170)])
+    views = Region(look_at(directions, sample.up + 0.1), np.outer([0.1, 0.5, 1.5, 0.2], [1, 1])).crop(
+        (96, 128)
+    )
+    maps = sampling_maps(views, sample.camera)
+    assert len({where.level for where in maps}) > 1
+    host = Sampler(picture).sample(maps, mirror=True)
+    device = DeviceSampler(picture, torch.device("cpu")).sample(maps, mirror=True).numpy()
+    assert host[:3].std() > 10 and np.abs(host.astype(int) - device).mean((1, 2, 3)).max() < 0.6
+
+
+@pytest.mark.parametrize("count", [1, 5, 70])
+def test_padding_a_batch_changes_no_result(count):
+    lifter, rng = Lifter().eval(), np.random.default_rng(0)
+    inputs = [rng.random((count, *tensor.shape[1:])) for tensor in lifter.example_inputs()]
+    (padded,) = PaddedRunner(lifter, torch.device("cpu"), lambda function: function)(*inputs)
+    np.testing.assert_allclose(padded, lifter(*map(as_input, inputs))[0].detach(), atol=1e-5)
+
+
+LATER_START = """
+import gc, signal, sys
+from fisheye_pose3d import PoseEstimator
+first, second = PoseEstimator(device="cpu"), PoseEstimator(device="cpu")
+del first; gc.collect(); del second; gc.collect()
+signal.signal(signal.SIGINT, lambda *_: None)
+signal.raise_signal(signal.SIGINT)
+sys.exit("torch" in sys.modules)
+"""
+
+
+def test_a_later_start_loads_no_pytorch_and_signals_work_after_estimators_are_dropped(estimator):
+    assert subprocess.run([sys.executable, "-c", LATER_START]).returncode == 0
+
+
 @pytest.mark.parametrize("device", ["tpu", "cuda:99"])
 def test_a_device_that_is_not_there(device):
     with pytest.raises(InputError, match=device):
@@ -35,7 +77,7 @@ def test_a_broken_or_unwritable_cache_does_no_harm(tmp_path, monkeypatch):
     inputs = [tensor.numpy() for tensor in Lifter().example_inputs()]
 
     def lifted():
-        return choose_backend("cpu", 1).load(Lifter, weights_path(SHIPPED, Lifter))(*inputs)[0]
+        return choose_backend("cpu", 1).load(SPECS["lifter"], weights_path(SHIPPED, Lifter.name))(*inputs)[0]
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     expected = lifted()
