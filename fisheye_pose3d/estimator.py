@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,15 +14,19 @@ from fisheye_pose3d.detection import Detection
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region
-from fisheye_pose3d.geometry.sampling import Pyramid
+from fisheye_pose3d.geometry.root import lens_covariance
+from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.hints import Hints, checked_boxes
 from fisheye_pose3d.io.images import as_bgr
-from fisheye_pose3d.pipeline import Networks, Pipeline
+from fisheye_pose3d.pipeline import Pipeline
 from fisheye_pose3d.results import Frame, Person
 from fisheye_pose3d.runtime.backend import choose_backend
 from fisheye_pose3d.settings import PRESETS, Thresholds
 from fisheye_pose3d.stream import Stream
 from fisheye_pose3d.tracking.posture import postures
+
+# A sector, or a dozen people. More threads would add a third to their cost, and one keeps up with a camera.
+_SERIAL_PX = 170_000
 
 
 class PoseEstimator:
@@ -31,7 +36,7 @@ class PoseEstimator:
         preset: "fast", "accurate", or "auto": accurate on a GPU and fast on a CPU.
         weights: a folder or file from `fisheye-pose3d train`, used in place of the shipped ones.
         device: "auto", "cpu", "cuda", "cuda:N", or "eager" for plain PyTorch on the CPU.
-        threads: the most CPU threads for the networks; 0 uses every core.
+        threads: the most CPU threads to compute on; 0 chooses by the work.
         thresholds: who is reported.
     """
 
@@ -46,12 +51,14 @@ class PoseEstimator:
     ) -> None:
         if preset not in ("auto", *PRESETS):
             raise InputError(f"preset must be auto, fast or accurate, not {preset!r}")
-        backend = choose_backend(str(device or "auto"), threads)
+        if threads:
+            cv2.setNumThreads(threads)
+        backend = choose_backend(str(device or "auto"), threads, 0 if preset == "accurate" else _SERIAL_PX)
         self.preset = preset if preset != "auto" else "accurate" if backend.on_gpu else "fast"
         self.device = backend.name
         self.thresholds = thresholds or Thresholds()
-        networks = Networks.load(backend, None if weights is None else Path(weights).expanduser())
-        self._pipeline = Pipeline(networks, PRESETS[self.preset])
+        own = None if weights is None else Path(weights).expanduser()
+        self._pipeline = Pipeline(backend, PRESETS[self.preset], own)
 
     def estimate(
         self,
@@ -69,33 +76,35 @@ class PoseEstimator:
         `Person.box`, the detector is skipped and each box gets one person, in the same order.
         """
         image, hints = as_bgr(image), Hints.checked(camera, up, height)
-        pyramid = Pyramid(image)
-        calibration = survey(self._pipeline, image, pyramid, hints).calibration
+        sampler = self._pipeline.sampler(image)
+        calibration = survey(self._pipeline, sampler, hints)
         camera, upward = calibration.camera, calibration.up
         if boxes is None:
-            sightings = self._pipeline.sight(pyramid, camera, upward, self.thresholds)
+            sightings = self._pipeline.sight(sampler, camera, upward, self.thresholds)
         else:
             candidates = [Detection(Region.of_box(box, camera, upward), 1) for box in checked_boxes(boxes)]
-            sightings = self._pipeline.examine(pyramid, camera, upward, candidates)
-        everyone = bodies = self._pipeline.bodies(sightings, calibration, hints.height)
+            sightings = self._pipeline.examine(sampler, camera, upward, candidates)
+        everyone = bodies = self._pipeline.bodies(sampler, sightings, calibration)
         if boxes is None:
             bodies = sorted(everyone, key=lambda body: body.range_m)[: self.thresholds.max_people]
+        lens = (bodies[0].camera if bodies and not hints.camera else None) or camera
         people = [
             Person(
                 id=number,
                 score=body.sighting.score,
                 box=body.sighting.region.box(camera),
                 joints=body.joints,
-                pixels=camera.project_clamped(body.joints),
+                pixels=lens.project_clamped(body.joints),
                 confidence=body.sighting.confidence,
-                root_covariance=body.root_covariance,
+                root_covariance=body.root_covariance
+                + lens_covariance(mid_hip(body.joints)[None], calibration.lens_sigma)[0],
                 velocity=np.zeros(3),
                 posture=postures(body.joints[None], upward)[0],
-            ).through_doubtful_lens(hints.lens_sigma)
+            )
             for number, body in enumerate(bodies, 1)
         ]
         height = hints.height or camera_height(bodies, upward)
-        return Frame(people, camera, upward, height, len(everyone) - len(bodies))
+        return Frame(people, lens, upward, height, len(everyone) - len(bodies))
 
     def stream(
         self, camera: Camera | None = None, up: ArrayLike | None = None, height: float | None = None

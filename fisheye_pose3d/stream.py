@@ -1,24 +1,26 @@
 """Frames from one camera, in order."""
 
-from dataclasses import replace
+import os
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
 from fisheye_pose3d.arrays import Array
-from fisheye_pose3d.calibration.online import OnlineCalibrator
+from fisheye_pose3d.calibration.online import CalibrationStatus, OnlineCalibrator
+from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.sampling import Pyramid
 from fisheye_pose3d.hints import Hints, checked_pose
+from fisheye_pose3d.io.calibration_file import read_calibration, write_calibration
 from fisheye_pose3d.io.images import as_bgr
 from fisheye_pose3d.pipeline import Pipeline
 from fisheye_pose3d.results import Frame
 from fisheye_pose3d.settings import Thresholds
+from fisheye_pose3d.stopwatch import Stopwatch
+from fisheye_pose3d.sweep import Sweep
 from fisheye_pose3d.tracking.clock import StampClock
 from fisheye_pose3d.tracking.tracker import Tracker
 
 _TRACKED_SCORE_SHARE = 0.5
-# In between, tracks supply the crops. A newcomer waits this long and one frame at most.
-_SWEEP_EVERY_S = 0.18
 
 
 class Stream:
@@ -26,21 +28,44 @@ class Stream:
 
     def __init__(self, pipeline: Pipeline, hints: Hints, thresholds: Thresholds) -> None:
         self.thresholds = thresholds
+        self.stages_s: dict[str, float] = {}
+        """The seconds that each stage of the last step took."""
         self._pipeline = pipeline
         self._calibrator = OnlineCalibrator(pipeline, hints)
         self._clock = StampClock()
         self._tracker = Tracker()
-        self._unswept_s = 0.0
+        self._sweep = Sweep(pipeline.finder)
 
     @property
-    def confirmed(self) -> bool:
-        """Whether people have been seen, which settles the parts of the calibration that are learned."""
-        return self._calibrator.confirmed
+    def calibration_status(self) -> CalibrationStatus:
+        """Where the lens, up and the height come from, their likely errors, and any contradictions."""
+        return self._calibrator.status()
 
     def use_camera(self, camera: Camera | None) -> None:
         """Take this lens from the next step on, keeping the tracks; None goes back to the learned one."""
-        hints = self._calibrator.hints
-        self._calibrator.hints = Hints.checked(camera, hints.up, hints.height)
+        self._calibrator.use_camera(camera)
+
+    def use_mount(self, up: ArrayLike | None, height: float | None) -> None:
+        """Likewise for up and the height, which may change with every frame."""
+        self._calibrator.hints = Hints.checked(self._calibrator.hints.camera, up, height)
+
+    def finish_calibrating(self) -> None:
+        """Work everything seen so far into the calibration, now."""
+        self._calibrator.conclude()
+
+    def save_calibration(self, path: str | os.PathLike[str]) -> None:
+        """Write the lens as ROS YAML, with the mount and the likely errors."""
+        if (snapshot := self._calibrator.snapshot()) is None:
+            raise InputError("there is no calibration to save yet: no picture has been seen")
+        write_calibration(snapshot, Path(path))
+
+    def resume_calibration(self, path: str | os.PathLike[str], name: str | int | None = None) -> None:
+        """Use a saved calibration for whatever is not given, until the pictures contradict it."""
+        self._calibrator.reset(read_calibration(Path(path), name))
+
+    def reset_calibration(self) -> None:
+        """Forget what was saved or learned, keeping the tracks."""
+        self._calibrator.reset()
 
     def step(self, image: Array, stamp_s: float, camera_pose: ArrayLike | None = None) -> Frame:
         """Process the frame taken at `stamp_s` seconds.
@@ -48,25 +73,34 @@ class Stream:
         On a moving camera, pass `camera_pose`, the 4x4 transform from the camera's frame to a fixed
         one. People are then tracked there; results stay in the camera's frame.
         """
+        watch = Stopwatch()
         image, pose = as_bgr(image), None if camera_pose is None else checked_pose(camera_pose)
         self._calibrator.hints.camera_for(image)  # Raises for the wrong size before anything has changed.
         elapsed_s = self._clock.advance(stamp_s)
-        pyramid, thresholds = Pyramid(image), self.thresholds
-        calibration = self._calibrator.calibration_for(image, pyramid, self._clock.now_s)
+        sampler, thresholds = self._pipeline.sampler(image), self.thresholds
+        calibration = self._calibrator.calibration_for(sampler, self._clock.now_s)
         camera, up = calibration.camera, calibration.up
+        watch.lap("calibrate")
 
-        lens_sigma = self._calibrator.hints.lens_sigma
-        self._tracker.predict(elapsed_s, pose, lens_sigma)
-        lenient = replace(thresholds, min_score=thresholds.min_score * _TRACKED_SCORE_SHARE)
+        lens_sigma = calibration.lens_sigma
+        self._tracker.predict(elapsed_s, pose, lens_sigma, jolted=pose is None and self._calibrator.jolted)
         expected = self._tracker.expected(up)
-        # Never twice running: on a slow machine, one sweep takes long enough to make the next one due.
-        swept_last, self._unswept_s = self._unswept_s == 0, self._unswept_s + elapsed_s
-        sweep = not expected or (self._unswept_s >= _SWEEP_EVERY_S and not swept_last)
-        sightings = self._pipeline.sight(pyramid, camera, up, lenient, expected, sweep=sweep)
-        self._unswept_s = 0.0 if sweep else self._unswept_s
-        bodies = self._pipeline.bodies(sightings, calibration, self._calibrator.hints.height)
-        self._tracker.update(bodies, thresholds.min_score)
-        everyone = self._tracker.people(camera, up)
-        self._calibrator.learn(bodies)
-        people = [person.through_doubtful_lens(lens_sigma) for person in everyone[: thresholds.max_people]]
+        watch.lap("track")
+        candidates = self._sweep.candidates(
+            sampler, camera, up, elapsed_s, expected, thresholds.min_detection
+        )
+        watch.lap("detect")
+        lenient = thresholds.min_score * _TRACKED_SCORE_SHARE
+        sightings = self._pipeline.confirm(sampler, camera, up, candidates, lenient, len(expected))
+        watch.lap("look")
+        bodies = self._pipeline.bodies(sampler, sightings, calibration)
+        watch.lap("lift")
+        ids = self._tracker.update(bodies, thresholds.min_score)
+        everyone = self._tracker.people(camera, up, lens_sigma)
+        people = everyone[: thresholds.max_people]
+        watch.lap("track")
+        if not self._pipeline.networks.paper:
+            self._calibrator.learn(bodies, ids)
+        watch.lap("calibrate")
+        self.stages_s = watch.laps_s
         return Frame(people, camera, up, self._calibrator.height, len(everyone) - len(people))

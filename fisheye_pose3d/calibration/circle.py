@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.arrays import Array, unit
 
 _WORK_SIDE_PX = 320
 _TOLERANCE_PX = 1.5
@@ -13,6 +13,9 @@ _TRIALS = 200
 _STEPS_ABOVE_CORNER = (6, 14, 30)
 _MIN_SUPPORT = 0.3
 _MAX_CORNER_LEVEL = 100
+_ONE_SIDED = 0.8
+# Outside a true rim there is no picture, so nothing there is much darker than the corners either.
+_MAX_DARKER = 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def field_circle(image: Array) -> Circle:
     ]
     corner_level, best_support = sorted(corners)[2], _MIN_SUPPORT
     for step in _STEPS_ABOVE_CORNER if corner_level < _MAX_CORNER_LEVEL else ():
-        circle, support = _fit(grey > corner_level + step)
+        circle, support = _fit(grey > corner_level + step, grey < corner_level - _MAX_DARKER)
         if circle and support > best_support:
             # A fainter edge lies farther out and is the truer rim, so a brighter one must beat it clearly.
             best, best_support = (
@@ -61,7 +64,7 @@ def field_circle(image: Array) -> Circle:
     return best
 
 
-def _fit(lit: Array) -> tuple[Circle | None, float]:
+def _fit(lit: Array, darker: Array) -> tuple[Circle | None, float]:
     """The circle on the lit area's edge, and the share of its visible arc that the edge follows."""
     size = np.array(lit.shape[::-1])
     contours = cv2.findContours(lit.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
@@ -82,11 +85,13 @@ def _fit(lit: Array) -> tuple[Circle | None, float]:
     rows, columns = np.ogrid[: size[1], : size[0]]
     distance = np.hypot(columns - centre[0], rows - centre[1])
     outside = distance > radius + 3
-    if not outside.any() or lit[outside].mean() > 0.15:
+    if not outside.any() or (lit | darker)[outside].mean() > 0.15:
         return None, 0
-    return Circle(centre, float(radius) + 0.5), float(
-        followed.sum() / max((np.abs(distance - radius) < 0.5).sum(), 1)
-    )
+    support = float(followed.sum() / max((np.abs(distance - radius) < 0.5).sum(), 1))
+    if np.linalg.norm(unit(edge[followed] - centre).mean(0)) > _ONE_SIDED:
+        # An arc on one side fits many circles, and the one about the sensor's centre is the likeliest.
+        centre, radius = (size - 1) / 2, np.linalg.norm(edge[followed] - (size - 1) / 2, axis=-1).mean()
+    return Circle(centre, float(radius) + 0.5), support
 
 
 def _through(points: Array) -> tuple[Array, Array]:

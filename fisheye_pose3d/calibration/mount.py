@@ -1,15 +1,17 @@
-"""The direction of up, from the look of the room and from how people stand in it; and the height."""
+"""The direction of up, from the room and from how people stand in it; and the height."""
 
 from functools import cache
 
 import numpy as np
 
 from fisheye_pose3d.arrays import Array, unit
+from fisheye_pose3d.calibration.lines import MIN_SUPPORT, LineFit
+from fisheye_pose3d.geometry.fitting import angles_deg
 from fisheye_pose3d.geometry.root import drop_to_floor
 from fisheye_pose3d.geometry.skeleton import ANKLES, HIPS, KNEES, SHOULDERS, mid_hip, spine
 from fisheye_pose3d.geometry.views import even_directions
 from fisheye_pose3d.lifting import Body, Lifted
-from fisheye_pose3d.networks.hrootnet import UP_DIRECTIONS
+from fisheye_pose3d.networks.specs import UP_DIRECTIONS
 
 CEILING, LEVEL = np.array([0.0, 0, -1]), np.array([0.0, -1, 0])
 _GRID = even_directions(8192)
@@ -17,7 +19,9 @@ _GRID = even_directions(8192)
 _USUAL_SHARE = 0.25
 _NOT_UPRIGHT = 0.03
 _DISTINCT_COSINE = np.cos(np.radians(30))
-_FEET_SEEN_SIGMA_M = 0.15
+FEET_SEEN_SIGMA_M = 0.15
+_AXIS_WIDTH_RAD, _AXIS_ODDS = 0.03, 2000
+_AXIS_SIGMA_DEG, _MIN_SIGMA_DEG = 0.4, 3.0
 
 
 @cache
@@ -65,16 +69,38 @@ def people_evidence(lifted: Lifted) -> Array:
     )
 
 
-def likeliest_up(evidence: Array) -> Array:
-    """The mean direction round the best one."""
-    near = _GRID @ _GRID[evidence.argmax()] > 0.95
-    return unit(np.exp(evidence[near] - evidence.max()) @ _GRID[near])
+def axes_evidence(lines: LineFit) -> Array:
+    """Up is nearly always one of the directions that a room's edges run along."""
+    peaks = np.exp(np.maximum((np.abs(_GRID @ lines.axes.T) - 1) / _AXIS_WIDTH_RAD**2, -50))
+    return np.asarray(np.log1p(_AXIS_ODDS * peaks @ (lines.support > MIN_SUPPORT)))
 
 
-def ups_to_try(evidence: Array) -> list[Array]:
-    """The likeliest direction, then the usual mounts that are far from it."""
-    best = likeliest_up(evidence)
-    return [best, *(usual for usual in (CEILING, LEVEL) if usual @ best < _DISTINCT_COSINE)]
+def likeliest_up(evidence: Array, lines: LineFit, around: Array | None = None) -> tuple[Array, float]:
+    """The best direction, or the best that is near `around`, and its likely error in degrees."""
+    if around is not None:
+        evidence = np.where(_GRID @ around > _DISTINCT_COSINE, evidence, -np.inf)
+    near, chance = _GRID @ _GRID[evidence.argmax()] > 0.95, np.exp(evidence - evidence.max())
+    up = unit(chance[near] @ _GRID[near])
+    cosines = lines.axes @ up * (lines.support > MIN_SUPPORT)
+    axis = np.abs(cosines).argmax()
+    if abs(cosines[axis]) > np.cos(3 * _AXIS_WIDTH_RAD):
+        return lines.axes[axis] * np.sign(cosines[axis]), max(_AXIS_SIGMA_DEG, lines.belief.sigma_deg)
+    return up, max(float(np.average(angles_deg(_GRID[near], up), weights=chance[near])), _MIN_SIGMA_DEG)
+
+
+def certainty(evidence: Array, up: Array) -> float:
+    """The chance that up is roughly this way."""
+    chance = np.exp(evidence - evidence.max())
+    return float(chance[_GRID @ up > _DISTINCT_COSINE].sum() / chance.sum())
+
+
+def ups_to_try(evidence: Array, lines: LineFit, first: Array | None) -> list[Array]:
+    """`first`, the likeliest direction, and the best near each usual mount, less any that repeat."""
+    ups = [] if first is None else [first]
+    for around in (None, CEILING, LEVEL):
+        up = likeliest_up(evidence, lines, around)[0]
+        ups += [up] * all(up @ other < _DISTINCT_COSINE for other in ups)
+    return ups
 
 
 def camera_height(bodies: list[Body], up: Array) -> float | None:
@@ -86,5 +112,5 @@ def camera_height(bodies: list[Body], up: Array) -> float | None:
         np.array([body.sighting.confidence for body in bodies]),
     )
     drop, sigma = drop_to_floor(joints, confidence, up)
-    drop = drop[(sigma < _FEET_SEEN_SIGMA_M) & (drop > 0)]
+    drop = drop[(sigma < FEET_SEEN_SIGMA_M) & (drop > 0)]
     return float(np.median(drop)) if drop.size else None

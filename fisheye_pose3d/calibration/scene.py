@@ -6,14 +6,11 @@ import numpy as np
 from scipy.special import softmax
 
 from fisheye_pose3d.arrays import Array
-from fisheye_pose3d.calibration.circle import field_circle
+from fisheye_pose3d.calibration.circle import Circle, field_circle
+from fisheye_pose3d.geometry import lens
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.networks.hrootnet import SCENE_SIDE_PX
+from fisheye_pose3d.networks.specs import SCENE_SIDE_PX
 from fisheye_pose3d.runtime.backend import Runner
-
-# Most circular fisheyes are near equidistant and 185 degrees. On real rooms, that guess is as good
-# as the branch, which learned from renderings; so the two are averaged.
-_USUAL_LENS = np.array([1, 1, 0, 0, 0, 0, 0, 0]) / np.radians(185 / 2)
 
 
 @dataclass(frozen=True)
@@ -23,25 +20,28 @@ class Calibration:
     camera: Camera
     up: Array
     features: Array
+    height_m: float | None = None
+    floor_trust: float = 1.0
+    """From 0 to 1: how far people are placed by that height rather than by their size."""
+    lens_sigma: float = 0.0
+    """The likely error of the focal length, as a share of it."""
 
 
 @dataclass(frozen=True)
 class SceneReading:
-    camera: Camera
+    circle: Circle
+    rim_rad: float
+    """The off-axis angle at the circle's rim."""
     up_chances: Array
     """One for each of `UP_DIRECTIONS`."""
     features: Array
-    has_circle: bool
 
 
 def read_scene(scene_branch: Runner, image: Array) -> SceneReading:
     circle = field_circle(image)
     intrinsics, logits, features = (
-        output[0] for output in scene_branch(circle.square(image, SCENE_SIDE_PX)[None])
+        output[0].astype(float) for output in scene_branch(circle.square(image, SCENE_SIDE_PX)[None])
     )
-    if circle.seen:
-        intrinsics = (intrinsics + _USUAL_LENS) / 2
-    fx, fy = (intrinsics[:2] * circle.radius).tolist()
-    cx, cy = (intrinsics[2:4] * circle.radius + circle.centre).tolist()
-    camera = Camera(fx, fy, cx, cy, intrinsics[4:], image.shape[1], image.shape[0])
-    return SceneReading(camera, softmax(logits.astype(float)), features, circle.seen)
+    k = intrinsics[4:]
+    rim_rad = np.nan_to_num(lens.undistort(1 / intrinsics[:1], k, lens.fold_angle(k)), nan=np.pi / 2)
+    return SceneReading(circle, float(rim_rad[0]), softmax(logits), features)

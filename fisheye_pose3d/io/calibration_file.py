@@ -1,48 +1,73 @@
-"""ROS calibration YAML files."""
+"""Calibration files: any tool's in, and ROS YAML out, with the mount in a section that ROS passes over."""
 
+import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
+from fisheye_pose3d.arrays import Array, unit
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.io.camera_info import camera_from_model, info_matrices
+from fisheye_pose3d.io import calibration_formats as formats
+from fisheye_pose3d.io.calibration_text import SYNTAX_ERRORS, parse, read_text
+from fisheye_pose3d.io.camera_info import info_matrices
 from fisheye_pose3d.io.files import reading, replacing
 
-_MAX_BYTES = 1_000_000
+FORMAT_VERSION = 1
+_SECTION = "fisheye_pose3d"
+_log = logging.getLogger(__name__)
 
 
-def read_calibration(path: Path) -> Camera:
-    with reading(path, yaml.YAMLError):
-        if path.stat().st_size > _MAX_BYTES:
-            raise ValueError("it is too large to be a calibration")
-        document = yaml.safe_load(path.read_bytes())
-        if not isinstance(document, dict) or "camera_matrix" not in document:
-            raise ValueError("it is not a ROS calibration file: there is no camera_matrix")
-        distortion = _numbers(document["distortion_coefficients"])
-        model = document.get("distortion_model") or document.get("camera_model")
-        if model is None and len(distortion) == 4:
-            raise ValueError(
-                "distortion_model is missing, and four coefficients could be equidistant or plumb_bob"
-            )
-        size = int(document["image_width"]), int(document["image_height"])
-        # ROS's own parser takes a file without a model for plumb_bob.
-        return camera_from_model(
-            str(model or "plumb_bob"), _numbers(document["camera_matrix"]), distortion, *size
-        )
+@dataclass(frozen=True)
+class SavedCalibration:
+    """A lens and, if this package wrote the file, the mount and the likely errors."""
+
+    camera: Camera
+    lens_sigma_deg: float = 0.0
+    up: Array | None = None
+    up_sigma_deg: float = 0.0
+    height_m: float | None = None
+    height_sigma_share: float = 0.0
 
 
-def _numbers(matrix: Any) -> list[float]:
-    """YAML reads `1e-05` as text, so each entry is converted."""
-    if not isinstance(matrix, dict):
-        return [float(value) for value in matrix]
-    values = _numbers(matrix["data"])
-    if "rows" in matrix and len(values) < int(matrix["rows"]) * int(matrix["cols"]):
-        raise ValueError(f"a {matrix['rows']}x{matrix['cols']} matrix has only {len(values)} numbers")
-    return values
+def read_calibration(path: Path, name: str | int | None = None) -> SavedCalibration:
+    with reading(path, *SYNTAX_ERRORS), np.errstate(all="ignore"):
+        text = read_text(path)
+        if formats.is_ocamcalib(text):
+            return SavedCalibration(_chosen({"camera": lambda: formats.ocamcalib(text)}, name, path))
+        document = parse(text)
+        return _with_mount(_chosen(formats.cameras_in(document), name, path), document.get(_SECTION))
 
 
-def write_calibration(camera: Camera, path: Path) -> None:
+def _chosen(cameras: formats.Cameras, name: str | int | None, path: Path) -> Camera:
+    names = list(cameras)
+    by_index = {str(index): one for index, one in enumerate(names)}
+    wanted = "0" if name in (None, "") else str(name)
+    if wanted not in cameras and wanted not in by_index:
+        raise ValueError(f"it has no camera {wanted!r}, only {', '.join(names[:20]) or 'an empty list'}")
+    if name in (None, "") and len(names) > 1:
+        _log.warning("%s holds %s; the first is used, since none was named", path, ", ".join(names[:20]))
+    return cameras[wanted if wanted in cameras else by_index[wanted]]()
+
+
+def _with_mount(camera: Camera, section: Any) -> SavedCalibration:
+    if section is None:
+        return SavedCalibration(camera)
+    if int(section["format_version"]) > FORMAT_VERSION:
+        raise ValueError(f"calibration format {section['format_version']} needs a newer release")
+    keys = ("lens_sigma_deg", "up_sigma_deg", "height_sigma_share")
+    lens_sigma, up_sigma, height_sigma = np.abs(formats.numbers([section[key] for key in keys])).tolist()
+    up = None if section["up"] is None else unit(formats.numbers(section["up"], 3, "up"))
+    height_m = None if section["height_m"] is None else float(section["height_m"])
+    if (up is not None and not up.any()) or (height_m is not None and not 0 < height_m < np.inf):
+        raise ValueError("up must not be zero, and height_m must be above it")
+    return SavedCalibration(camera, lens_sigma, up, up_sigma, height_m, height_sigma)
+
+
+def write_calibration(saved: SavedCalibration, path: Path) -> None:
+    camera = saved.camera
     values = info_matrices(camera)
 
     def matrix(key: str, rows: int) -> dict[str, Any]:
@@ -58,6 +83,15 @@ def write_calibration(camera: Camera, path: Path) -> None:
         "rectification_matrix": matrix("r", 3),
         "projection_matrix": matrix("p", 3),
     }
+    if saved.up is not None or saved.lens_sigma_deg:
+        document[_SECTION] = {
+            "format_version": FORMAT_VERSION,
+            "up": None if saved.up is None else saved.up.tolist(),
+            "height_m": saved.height_m and float(saved.height_m),
+            "lens_sigma_deg": round(float(saved.lens_sigma_deg), 3),
+            "up_sigma_deg": round(float(saved.up_sigma_deg), 3),
+            "height_sigma_share": round(float(saved.height_sigma_share), 4),
+        }
     with replacing(path) as scratch:
         scratch.write_text(
             yaml.safe_dump(document, sort_keys=False, default_flow_style=None), encoding="utf-8"

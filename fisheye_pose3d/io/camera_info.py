@@ -8,10 +8,18 @@ from numpy.typing import ArrayLike
 
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.fitting import from_radial_tangential
+from fisheye_pose3d.geometry.lens_models import from_radial_tangential
 
-_KANNALA_BRANDT = ("equidistant", "fisheye", "kannala_brandt", "kb4")
-_RADIAL_TANGENTIAL = ("plumb_bob", "rational_polynomial", "radtan", "pinhole")
+_KANNALA_BRANDT = (
+    "equidistant",
+    "fisheye",
+    "kannala_brandt",
+    "kb4",
+    "equi",
+    "kannalabrandt8",
+    "opencv_fisheye",
+)
+_RADIAL_TANGENTIAL = ("plumb_bob", "rational_polynomial", "radtan", "radial_tangential", "pinhole", "none")
 _OPENCV_TERMS = 14
 
 
@@ -28,7 +36,7 @@ def camera_from_model(
         raise InputError(f"the distortion coefficients must be finite, not {d.tolist()}")
     fx, fy, cx, cy = k[[0, 4, 2, 5]].tolist()
     undistorted = Camera(fx, fy, cx, cy, np.zeros(4), width, height)
-    name = model.strip().lower().replace("-", "_")
+    name = model.strip().lower().replace("-", "_").replace(" ", "_")
     if name not in _KANNALA_BRANDT + _RADIAL_TANGENTIAL and (name or d.size):
         raise InputError(
             f"distortion model {model!r} is none of equidistant, plumb_bob and rational_polynomial"
@@ -55,6 +63,23 @@ def camera_from_info(info: Any) -> Camera | None:
         width=(roi.width or camera.width) // bin_x,
         height=(roi.height or camera.height) // bin_y,
     )
+
+
+class InfoReader:
+    """Drivers repeat their CameraInfo with every image, and fitting another lens model takes a moment."""
+
+    def __init__(self) -> None:
+        self._content: Any = None
+        self._camera: Camera | None = None
+
+    def camera(self, info: Any) -> Camera | None:
+        """A bad one raises once; after that the last good lens stands."""
+        roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
+        sizes = info.width, info.height, info.binning_x, info.binning_y, roi
+        if (content := (info.distortion_model, bytes(info.k), bytes(info.d), sizes)) != self._content:
+            self._content = content
+            self._camera = camera_from_info(info)
+        return self._camera
 
 
 def info_matrices(camera: Camera) -> dict[str, list[float]]:

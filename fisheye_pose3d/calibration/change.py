@@ -1,0 +1,40 @@
+"""Notices when a stream's picture has changed, a little or all over."""
+
+import cv2
+import numpy as np
+
+from fisheye_pose3d.arrays import Array
+
+_CHANGE_LEVELS = 10
+_BLANK_SPREAD = 4.0
+_BROAD_SHARE = 0.55
+_CELLS, _MIN_CHANGED_CELLS, _MIN_MARKED_SHARE = 10, 25, 0.06
+_DETAIL_LEVELS = 4
+
+
+def is_blank(thumbnail: Array) -> bool:
+    return bool(cv2.meanStdDev(thumbnail)[1].max() < _BLANK_SPREAD)
+
+
+def differs(first: Array, second: Array, mask: Array | None = None) -> bool:
+    """By more than noise, anywhere."""
+    return cv2.norm(first, second, cv2.NORM_INF, mask) > _CHANGE_LEVELS
+
+
+def outlines(thumbnail: Array) -> Array:
+    """Where it is lighter (1) or darker (-1) than its surroundings, which the lighting hardly changes."""
+    grey = cv2.cvtColor(thumbnail, cv2.COLOR_BGR2GRAY).astype(np.int16)
+    detail = cv2.blur(grey, (3, 3)) - cv2.blur(grey, (11, 11))
+    return np.where(np.abs(detail) > _DETAIL_LEVELS, np.sign(detail), 0) * (grey > 12)
+
+
+def differs_all_over(first: Array, second: Array) -> bool:
+    """Whether two pictures' `outlines` disagree in many places, as when the camera itself moves."""
+
+    def per_cell(marks: Array) -> Array:
+        return cv2.resize(marks.astype(np.float32), (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+
+    marked, kept = np.maximum(per_cell(first != 0), per_cell(second != 0)), per_cell(first * second > 0)
+    detailed = marked > _MIN_MARKED_SHARE
+    changed = np.count_nonzero(detailed & (kept < marked / 2))
+    return bool(changed > max(_BROAD_SHARE * np.count_nonzero(detailed), _MIN_CHANGED_CELLS))

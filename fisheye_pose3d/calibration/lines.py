@@ -1,0 +1,185 @@
+"""The lens under which a picture's arcs are straight, and run along three directions at right angles.
+
+Each arc may be clutter, or straight, or also along one of the directions. So a room gives the lens
+and the candidates for up, and a forest leaves the prior as it was.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.spatial.transform import Rotation
+
+from fisheye_pose3d.arrays import Array, cross, unit
+from fisheye_pose3d.calibration.belief import FIELD, NUMBERS, SHAPE, LensBelief
+from fisheye_pose3d.calibration.edges import Arcs
+from fisheye_pose3d.geometry.camera import Camera
+
+_STRAIGHT_SHARE, _ALIGNED_SHARE = 0.6, 0.5
+_CLUTTER_BEND = 0.12
+_TAILS = 4.0
+MIN_SUPPORT = 8.0
+_MIN_ARCS = 8
+_RIVAL_LAG = 6.0
+_SEARCH_ARCS, _TRIALS = 200, 250
+_STEP = 1e-4
+# Reweighting understates each step, and would take many more without this.
+_OVERSHOOT = 1.5
+_WIDENINGS = (12, 10, 8, 6, 4, 3, 2, 1.4, 1, 1, 1)
+# Neighbouring arcs share their errors, so together they count for less than their number.
+_TEMPER = 0.25
+
+
+@dataclass(frozen=True)
+class LineFit:
+    prior: LensBelief
+    belief: LensBelief
+    axes: Array
+    """The three directions, as rows."""
+    support: Array
+    """How much likelier, as a log, each direction makes the arcs."""
+    score: float
+    rivals: tuple[tuple[float, LensBelief], ...] = ()
+    """The fits from other kinds of lens that are nearly as good, each with how much less, as a log."""
+
+    @property
+    def is_room(self) -> bool:
+        """Whether two directions stand out, which the outlines of people and plants don't bring about."""
+        return bool(np.median(self.support) > MIN_SUPPORT)
+
+
+def fit_lines(arcs: Arcs, priors: list[tuple[float, LensBelief]]) -> LineFit:
+    """The best of the fits from each kind of lens."""
+    if len(arcs.length) < _MIN_ARCS:
+        (most, usual), *others = priors
+        return LineFit(
+            usual,
+            usual,
+            np.eye(3),
+            np.zeros(3),
+            0.0,
+            tuple((np.log(most / share), one) for share, one in others),
+        )
+    fits = [_refine(arcs, prior, *_search(arcs, prior)) for _, prior in priors]
+    scores = np.log([share for share, _ in priors]) + [fit.score for fit in fits]
+    best = fits[scores.argmax()]
+    behind = zip((scores.max() - scores).tolist(), fits, strict=True)
+    return replace(
+        best, rivals=tuple((lag, fit.belief) for lag, fit in behind if fit is not best and lag < _RIVAL_LAG)
+    )
+
+
+def straightness(arcs: Arcs, camera: Camera) -> float:
+    """How much likelier, as a log, the arcs are through this lens than as clutter."""
+    return fit_lines(arcs, [(1, LensBelief.certain(camera))]).score
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """Arcs through a lens. A direction v is off an arc, in the picture, by atan(v.along / v.across)."""
+
+    arcs: Arcs
+    bend: Array
+    along: Array
+    across: Array
+
+    @staticmethod
+    def of(arcs: Arcs, camera: Camera, count: int | None = None) -> "_Seen":
+        arcs = Arcs(arcs.points[:count], arcs.length[:count], arcs.noise[:count])
+        start, middle, end, beside = camera.unproject(arcs.points).swapaxes(0, 1)
+        normal, sideways = cross(start, end), beside - middle
+        bend = np.nan_to_num((normal * middle).sum(-1) / (normal * sideways).sum(-1), nan=99)
+        along = np.nan_to_num(cross(middle, end - start), nan=1) / arcs.length[:, None]
+        return _Seen(arcs, bend, along, np.nan_to_num(cross(middle, sideways), nan=1))
+
+    def sigmas(self, widening: float) -> tuple[Array, Array]:
+        """Of the bend, in the arcs' units, and of the angle."""
+        point, length = 0.04 + 0.7 * self.arcs.noise, self.arcs.length
+        return np.hypot(point, 0.0012 * length * widening), np.hypot(2 * point / length, 0.004 * widening)
+
+    def angles(self, directions: Array) -> Array:
+        """The sines (..., n) of the angles between each direction (..., 3) and each arc."""
+        along, across = directions @ self.along.T, directions @ self.across.T
+        return np.asarray(along * np.sign(across) / np.sqrt(along * along + across * across + 1e-24))
+
+    def odds(self, axes: Array, widening: float) -> tuple[Array, Array]:
+        """Against clutter: of being straight (n,), and of also following each of `axes` (..., 3, n)."""
+        bend_sigma, angle_sigma = self.sigmas(widening)
+        straight = _density(self.bend, bend_sigma) * _CLUTTER_BEND * self.arcs.length
+        straight *= _STRAIGHT_SHARE / (1 - _STRAIGHT_SHARE)
+        aligned = _density(self.angles(axes), angle_sigma) * (np.pi * _ALIGNED_SHARE / 3 * straight)
+        return straight * (1 - _ALIGNED_SHARE), aligned
+
+    def log_odds(self, axes: Array, widening: float) -> Array:
+        straight, aligned = self.odds(axes, widening)
+        return np.asarray(np.log1p(straight + aligned.sum(-2)).sum(-1))
+
+
+def _density(error: Array, sigma: Array) -> Array:
+    """Student's, with four degrees of freedom."""
+    spread = 1 + (error / sigma) ** 2 / _TAILS
+    return np.asarray(0.375 / sigma / (spread * spread * np.sqrt(spread)))
+
+
+def _search(arcs: Arcs, prior: LensBelief) -> tuple[Array, Array]:
+    """A start for `_refine`: the straightest lenses of a grid, each with the best axes of many tried."""
+    if prior.fixed:
+        return prior.mean, _best_axes(_Seen.of(arcs, prior.fixed, _SEARCH_ARCS), 3)[0]
+    sigma, ranked = np.sqrt(np.diag(prior.covariance)), []
+    for shape in (-1.2, 0, 1.2):
+        grid = np.tile(prior.mean, (11, 1))
+        grid[:, FIELD] += np.linspace(-2.5, 2.5, len(grid)) * sigma[FIELD]
+        grid[:, SHAPE] += shape * sigma[SHAPE]
+        seen = [_Seen.of(arcs, prior.camera_at(numbers), _SEARCH_ARCS) for numbers in grid]
+        believed = np.array([prior.log_density(numbers) for numbers in grid]) / _TEMPER
+        best = (believed + [one.log_odds(np.zeros((0, 3)), 3) for one in seen]).argmax()
+        axes, score = _best_axes(seen[best], 5)
+        ranked.append((score + believed[best], grid[best], axes))
+    return max(ranked, key=lambda entry: entry[0])[1:]
+
+
+def _best_axes(seen: _Seen, widening: float) -> tuple[Array, float]:
+    """Two arcs fix one direction, and a third the others."""
+    chance = seen.arcs.length**1.5
+    chosen = np.random.default_rng(0).choice(len(chance), (3, _TRIALS), p=chance / chance.sum())
+    a, b, c = seen.along[chosen]
+    first = unit(cross(unit(a), unit(b)) + 1e-9)
+    second = unit(cross(first, unit(c) + (1e-9, 0, 0)))
+    axes = np.stack([first, second, cross(first, second)], 1)
+    scores = seen.log_odds(axes, widening)
+    return axes[scores.argmax()], float(scores.max())
+
+
+def _refine(arcs: Arcs, prior: LensBelief, numbers: Array, axes: Array) -> LineFit:
+    """Reweighted Gauss-Newton on the lens and the axes, with tolerances that start wide."""
+    turns = Rotation.from_rotvec(_STEP * np.eye(3)).as_matrix()
+    believed = block_diag(prior.precision, np.eye(3))
+    for widening in _WIDENINGS:
+        seen = _Seen.of(arcs, prior.camera_at(numbers))
+        errors = _errors(seen, axes)
+        nudged = [
+            errors if prior.fixed else _errors(_Seen.of(arcs, prior.camera_at(numbers + step)), axes)
+            for step in _STEP * np.eye(NUMBERS)
+        ]
+        slopes = (np.array(nudged + [_errors(seen, axes @ turn.T) for turn in turns]) - errors) / _STEP
+        straight, aligned = seen.odds(axes, widening)
+        shares = np.vstack([straight + aligned.sum(0), aligned]) / (1 + straight + aligned.sum(0))
+        sigmas = np.array(seen.sigmas(widening))[[0, 1, 1, 1]].ravel()
+        weights = _TEMPER * shares.ravel() * (_TAILS + 1) / (_TAILS * sigmas**2 + errors**2)
+        evidence, gradient = (slopes * weights) @ slopes.T, (slopes * weights) @ errors
+        gradient[:NUMBERS] += prior.precision @ (numbers - prior.mean)
+        step = -_OVERSHOOT * np.linalg.solve(evidence + believed, gradient)
+        numbers, axes = numbers + step[:NUMBERS], axes @ Rotation.from_rotvec(step[NUMBERS:]).as_matrix().T
+    covariance = np.linalg.inv(evidence + believed)[:NUMBERS, :NUMBERS]
+    belief = replace(prior, mean=numbers, covariance=covariance)
+    seen = _Seen.of(arcs, belief.camera)
+    total = seen.log_odds(axes, 1)
+    support = _TEMPER * (total - seen.log_odds(axes[[[1, 2], [0, 2], [0, 1]]], 1))
+    narrowing = (np.linalg.slogdet(belief.covariance)[1] - np.linalg.slogdet(prior.covariance)[1]) / 2
+    return LineFit(
+        prior, belief, axes, support, float(_TEMPER * total + prior.log_density(numbers) + narrowing)
+    )
+
+
+def _errors(seen: _Seen, axes: Array) -> Array:
+    return np.concatenate([seen.bend, seen.angles(axes).ravel()])
