@@ -13,7 +13,15 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "weights/*.safetensors", "samples/*"]},
+    package_data={
+        NAME: [
+            "py.typed",
+            "weights/*.safetensors",
+            "samples/*",
+            "evaluation/report/*.html",
+            "evaluation/report/*.js",
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -21,6 +29,8 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),
     ],
     install_requires=[
+        "lz4>=4",
+        "mcap>=1.2",
         "numpy>=1.26",
         "opencv-python-headless>=4.8",
         'openvino>=2026.5; platform_machine in "x86_64 AMD64"',
@@ -28,14 +38,16 @@ setup(
         "platformdirs>=3",
         "pyyaml>=6",
         "rich>=13",
+        "rosbags>=0.11",
         "safetensors>=0.4",
         "scipy>=1.12",
         "timm>=1.0.12",
         "torch>=2.9,<3",
         "torchvision>=0.24",
         "typer>=0.19",
+        "zstandard>=0.22",
     ],
-    extras_require={"train": ["anny>=0.6.2,<0.7", "moderngl>=5.10"]},
+    extras_require={"train": ["anny>=0.6.2,<0.7", "lightning>=2.4", "moderngl>=5.10", "tensorboard>=2.16"]},
     entry_points={
         "console_scripts": [
             f"fisheye-pose3d = {NAME}.cli:main",

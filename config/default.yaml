@@ -7,20 +7,26 @@
     device: "auto"
     # A weights folder or file from training. Empty for the shipped ones.
     weights: ""
-    # The most CPU threads to compute on. 0 uses every core. From 0 to 256.
+    # The most CPU threads to compute on. 0 chooses by the work. From 0 to 256.
     threads: 0
     # Subscribe to CompressedImage on the image topic plus /compressed.
     compressed: false
     # Of the image subscription. auto follows the publisher. One of auto, reliable, best_effort.
     reliability: "auto"
-    # A ROS calibration YAML. Empty to use camera_info or, failing that, learn the lens.
+    # A ROS, Kalibr, Basalt, OpenCV or OCamCalib file. Empty to use camera_info, or else learn the lens.
     calibration: ""
+    # Which of that file's cameras, by name or index. Empty for the first.
+    calibration_name: ""
+    # The file that save_calibration writes and the node resumes from. Empty for one in ~/.ros.
+    saved_calibration: ""
     # Away from the floor, in the image's frame: [0, 0, -1] on a ceiling. Zeros to learn it.
     up: [0.0, 0.0, 0.0]
     # Of the camera above the floor, in metres. 0 if unknown. From 0 to 50.
     height: 0.0
     # On a moving robot, the tf frame to track in, such as odom.
     fixed_frame: ""
+    # A tf frame on the floor with z up, such as base_footprint, for up and height.
+    floor_frame: ""
     # If set, a tf child of the image's frame is published under this name: on the floor, z up.
     level_frame: ""
     # Stands in for an empty frame_id, which RViz and tf reject.

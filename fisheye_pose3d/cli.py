@@ -10,7 +10,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import typer
 
-from fisheye_pose3d.commands import inference, training
+from fisheye_pose3d.commands import bench, evaluate, inference, ros, training
 from fisheye_pose3d.errors import InputError
 
 # Typer exports only this subclass of its usage errors.
@@ -22,8 +22,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(inference.node)
-for command in (inference.run, inference.evaluate, training.synthesize, training.train):
+command: Callable[..., None]
+for command in (ros.node, ros.play):
+    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(command)
+for command in (
+    inference.run,
+    inference.calibrate,
+    evaluate.evaluate,
+    bench.bench,
+    training.synthesize,
+    training.convert,
+    training.train,
+):
     app.command()(command)
 
 
@@ -34,7 +44,7 @@ def main() -> None:
 
 
 def node_main() -> None:
-    _with_plain_errors(lambda: inference.start_node(sys.argv[1:]))
+    _with_plain_errors(lambda: ros.start_node(sys.argv[1:]))
 
 
 def _with_plain_errors(action: Callable[[], int | None]) -> None:

@@ -7,7 +7,7 @@ export PATH="$venv/bin:$PATH" AMENT_PREFIX_PATH="$venv" CMAKE_PREFIX_PATH="$venv
 # The wheels' CMake files name the include folders of the machine that built them.
 python_include=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 numpy_include=$(python -c 'import numpy; print(numpy.get_include())')
-grep -rlZ --include='*.cmake' opt/python "$venv/share" | xargs -0r sed -i -E \
+{ grep -rlZ --include='*.cmake' opt/python "$venv/share" || true; } | xargs -0r sed -i -E \
   -e "s#/[^;\"]*opt/python[^;\"]*/numpy/[^;\"]*#$numpy_include#g" \
   -e "s#/[^;\"]*opt/python[^;\"]*/include/[^;\"]*#$python_include#g"
 

@@ -1,133 +1,145 @@
-"""`run`, `evaluate` and `node`."""
+"""`run` and `calibrate`."""
 
-import json
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Option
 
+from fisheye_pose3d.commands import options
 from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.io.files import refuse_overwriting, replacing
-from fisheye_pose3d.progress import progress_bar
+from fisheye_pose3d.io.files import refuse_overwriting
 from fisheye_pose3d.settings import Thresholds
 
-Preset = Annotated[
-    Literal["auto", "fast", "accurate"], Option(help="auto is accurate on a GPU, fast on a CPU.")
-]
-Weights = Annotated[Path | None, Option(help="A weights folder or file from `train`.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N, or eager for plain PyTorch on the CPU.")]
-Threads = Annotated[int, Option(min=0, max=256, help="The most CPU threads. 0 uses every core.")]
-Fps = Annotated[
-    float | None, Option(min=0.001, max=1000, help="Treat the images as a sequence at this rate, and track.")
-]
+if TYPE_CHECKING:
+    from fisheye_pose3d.calibration.online import CalibrationStatus
+    from fisheye_pose3d.io.calibration_file import SavedCalibration
+
+_FORMATS = ("csv", "mcap", "trc")
+_STILLS_HZ = 1 / 30
 
 
 def run(
-    source: Annotated[Path, Argument(metavar="INPUT", help="An image, a folder of images or a video.")],
-    output: Annotated[Path, Option(help="A folder for results.jsonl and the pictures.")],
-    camera: Annotated[Path | None, Option(help="A ROS calibration YAML. Default: learn the lens.")] = None,
-    up: Annotated[
-        tuple[float, float, float] | None, Option(help="In the camera's frame: 0 0 -1 on a ceiling.")
+    source: options.Input,
+    output: Annotated[Path, Option(help="A folder for results.jsonl and the rest.")],
+    formats: Annotated[
+        list[str] | None, Option("--format", help="Also write csv, mcap or trc. Repeatable.")
     ] = None,
-    height: Annotated[float | None, Option(help="Of the camera above the floor, in metres.")] = None,
-    fps: Fps = None,
+    camera: options.CameraFile = None,
+    camera_name: options.CameraName = None,
+    up: options.Up = None,
+    height: options.Height = None,
+    fps: options.Fps = None,
+    topic: options.Topic = None,
+    camera_info: options.InfoTopic = None,
+    fixed_frame: options.FixedFrame = None,
+    floor_frame: options.FloorFrame = None,
     draw: Annotated[bool, Option(help="Draw the overlay beside a 3D view.")] = True,
     min_score: Annotated[float, Option(help="People who score less are left out.")] = Thresholds.min_score,
-    preset: Preset = "auto",
-    weights: Weights = None,
-    device: Device = "auto",
-    threads: Threads = 0,
+    preset: options.Preset = "auto",
+    weights: options.Weights = None,
+    device: options.Device = "auto",
+    threads: options.Threads = 0,
 ) -> None:
-    """Find the skeletons in an image, a folder or a video."""
-    from fisheye_pose3d.geometry.camera import Camera
-    from fisheye_pose3d.hints import Hints
+    """Find the skeletons in an image, a folder, a video or a bag."""
+    from fisheye_pose3d.commands.session import Given, between_frames, process
+    from fisheye_pose3d.estimator import PoseEstimator
+    from fisheye_pose3d.io.frames import BagChoices
     from fisheye_pose3d.io.results_file import ResultsWriter
     from fisheye_pose3d.io.sources import open_source
 
-    frames, thresholds = open_source(source, fps), Thresholds(min_score=min_score)
-    hints = Hints.checked(Camera.load(camera) if camera else None, up, height)
-    writer = ResultsWriter(output, frames, [path for path in (camera, weights) if path], draw=draw)
-    output.mkdir(parents=True, exist_ok=True)
-    with closing(writer), progress_bar() as bar:
-        task = bar.add_task("loading the networks", total=frames.count or None)
-        from fisheye_pose3d.estimator import PoseEstimator
-
+    wanted = set(",".join(formats or []).lower().replace(",", " ").split()) - {"jsonl"}
+    if unknown := wanted - set(_FORMATS):
+        raise InputError(f"--format takes {', '.join(_FORMATS)}, not {unknown.pop()!r}")
+    given, thresholds = Given(camera, camera_name, up, height), Thresholds(min_score=min_score)
+    with closing(
+        open_source(source, fps, BagChoices(topic, camera_info, fixed_frame, floor_frame))
+    ) as frames:
+        others = [path for path in (camera, weights) if path]
+        writer = ResultsWriter(output, frames, others, wanted | ({"overlay"} if draw else set()))
         estimator = PoseEstimator(preset, weights, device, threads=threads, thresholds=thresholds)
-        stream = estimator.stream(hints.camera, hints.up, hints.height)
-        for item in frames:
-            try:
-                if item.stamp_s is None:
-                    frame = estimator.estimate(item.image, hints.camera, hints.up, hints.height)
-                else:
-                    frame = stream.step(item.image, item.stamp_s)
-            except InputError as error:
-                if len(frames.paths) == 1:
-                    raise InputError(f"{item.path}: {error}") from error
-                frames.problems.append(f"{item.path}: {error}")
-                continue
-            writer.write(item, frame)
-            bar.update(
-                task,
-                completed=item.index + 1,
-                description=f"frame {item.index + 1}: {len(frame.people)} people",
-            )
-    if frames.problems:
-        raise InputError("\nerror: ".join(frames.problems))
+        with between_frames(frames.problems) as stop, closing(writer):
+            for item, frame, _ in process(estimator, frames, given, stop):
+                writer.write(item, frame)
     print(output / "results.jsonl")
 
 
-def evaluate(
-    annotations: Annotated[Path, Argument(help="An annotations.json, or its folder.")],
-    output: Annotated[Path, Option(help="A folder for metrics.json.")],
-    given: Annotated[
-        str, Option(help="What the estimator is told, from lens,up,height,boxes. Default: nothing.")
-    ] = "",
-    fps: Fps = None,
-    preset: Preset = "auto",
-    weights: Weights = None,
-    device: Device = "auto",
-    threads: Threads = 0,
+def calibrate(
+    source: options.Input,
+    output: Annotated[Path, Option(help="A ROS calibration YAML. Its picture goes beside it.")],
+    camera: options.CameraFile = None,
+    camera_name: options.CameraName = None,
+    up: options.Up = None,
+    height: options.Height = None,
+    fps: options.Fps = None,
+    topic: options.Topic = None,
+    camera_info: options.InfoTopic = None,
+    fixed_frame: options.FixedFrame = None,
+    floor_frame: options.FloorFrame = None,
+    preset: options.Preset = "auto",
+    weights: options.Weights = None,
+    device: options.Device = "auto",
+    threads: options.Threads = 0,
 ) -> None:
-    """Score the estimator on a labelled dataset."""
-    from fisheye_pose3d.evaluation.predict import parse_given, predict
-    from fisheye_pose3d.evaluation.summary import summarise
-    from fisheye_pose3d.io.dataset import read_dataset
+    """Learn one camera's lens and mount from its pictures, and draw the result."""
+    import cv2
 
-    told, images, path = parse_given(given), read_dataset(annotations), output / "metrics.json"
-    if not images:
-        raise InputError(f"{annotations}: it lists no images")
-    refuse_overwriting([path], [annotations, *(image.path for image in images)])
-    output.mkdir(parents=True, exist_ok=True)
+    from fisheye_pose3d.commands.session import Given, between_frames, process
     from fisheye_pose3d.estimator import PoseEstimator
+    from fisheye_pose3d.io.calibration_file import read_calibration
+    from fisheye_pose3d.io.calibration_picture import calibration_picture
+    from fisheye_pose3d.io.frames import BagChoices
+    from fisheye_pose3d.io.images import write_image
+    from fisheye_pose3d.io.sources import ImageFiles, open_source
 
-    estimator = PoseEstimator(preset, weights, device, threads=threads)
-    with progress_bar() as bar:
-        outcomes = list(
-            bar.track(predict(estimator, images, told, fps), len(images), description="evaluating")
-        )
-    run_facts = {
-        "format_version": 1,
-        "preset": estimator.preset,
-        "device": estimator.device,
-        "given": sorted(told),
-    }
-    text = json.dumps(run_facts | summarise(outcomes), indent=2)
-    with replacing(path) as scratch:
-        scratch.write_text(text + "\n", encoding="utf-8")
-    print(text)
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; --output takes a file, such as camera.yaml")
+    given, picture_path, last = Given(camera, camera_name, up, height), output.with_suffix(".check.jpg"), None
+    with closing(
+        open_source(source, fps, BagChoices(topic, camera_info, fixed_frame, floor_frame))
+    ) as frames:
+        if isinstance(frames, ImageFiles):
+            frames.paths = [
+                path for path in frames.paths if path.resolve() != picture_path.resolve()
+            ] or frames.paths
+            frames.fps = fps or _STILLS_HZ
+        refuse_overwriting([output, picture_path], frames.paths + ([camera] if camera else []))
+        estimator = PoseEstimator(preset, weights, device, threads=threads)
+        with between_frames(frames.problems) as stop:
+            for item, frame, stream in process(estimator, frames, given, stop):
+                if last is None or item.image[::16, ::16].std() > last[0][::16, ::16].std() / 2:
+                    last = item.image, frame, stream
+            if last is None:
+                return
+            image, frame, stream = last
+            stream.finish_calibrating()
+            stream.save_calibration(output)
+            saved, status = read_calibration(output), stream.calibration_status
+            upward = frame.up if saved.up is None else saved.up
+            write_image(
+                picture_path,
+                calibration_picture(
+                    cv2.resize(image, (saved.camera.width, saved.camera.height)),
+                    saved.camera,
+                    upward,
+                    saved.height_m,
+                ),
+            )
+            print(_described(saved, status))
+            print(output, picture_path, sep="\n")
 
 
-def node(context: Context) -> None:
-    """Start the ROS 2 node. Everything from --ros-args on goes to ROS."""
-    start_node(context.args)
-
-
-def start_node(arguments: list[str]) -> None:
-    try:
-        from fisheye_pose3d.ros.main import run_node
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"{error.name} is missing: source your ROS 2 setup, or use the .venv of `make demo`"
-        ) from error
-    run_node(arguments)
+def _described(saved: "SavedCalibration", status: "CalibrationStatus") -> str:
+    lens = saved.camera
+    lines = [
+        f"lens ({status.lens.source}): f {lens.fx:.1f} px, centre {lens.cx:.1f} {lens.cy:.1f}",
+        "up: not saved, since nobody was seen",
+        "height: unknown, since no feet were seen; --height gives the grid",
+    ]
+    if status.lens.sigma:
+        lines[0] += f", rays within about {status.lens.sigma:.1f} degrees"
+    if saved.up is not None:
+        lines[1] = f"up ({status.up.source}): {saved.up.round(3).tolist()}"
+    if saved.height_m:
+        lines[2] = f"height ({status.height.source}): {saved.height_m:.2f} m"
+    return "\n".join(lines)

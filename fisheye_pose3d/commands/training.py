@@ -1,26 +1,13 @@
 """`synthesize` and `train`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
+from fisheye_pose3d.commands.options import Backgrounds, Mocap, Seed, train_extra
 from fisheye_pose3d.errors import InputError
-
-Mocap = Annotated[Path | None, Option(help="Motion capture (.npz). Without it, poses are generated.")]
-Backgrounds = Annotated[Path | None, Option(help="A folder of pictures without people.")]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same samples.")]
-_DEFAULT_MINUTES = 10.0
-
-
-@contextmanager
-def _train_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is missing; in the clone, run: pip install '.[train]'") from error
 
 
 def synthesize(
@@ -31,7 +18,7 @@ def synthesize(
     backgrounds: Backgrounds = None,
     width: Annotated[int, Option(min=128, max=4096, help="Image width in pixels.")] = 1024,
     mount: Annotated[Literal["ceiling", "wall", "robot"] | None, Option(help="Default: a mix.")] = None,
-    people: Annotated[int | None, Option(min=1, max=100, help="Per scene. Default: 2 to 10.")] = None,
+    people: Annotated[int | None, Option(min=0, max=100, help="Per scene. Default: 2 to 10.")] = None,
     held_out: Annotated[
         bool, Option("--held-out", help="Bodies and mocap subjects that training never sees.")
     ] = False,
@@ -41,16 +28,31 @@ def synthesize(
     fps: Annotated[float, Option(min=0.1, max=240, help="A sequence's frame rate.")] = 15.0,
     camera_speed: Annotated[float, Option(min=0, max=10, help="In a sequence, metres a second.")] = 0.0,
     camera_turn: Annotated[float, Option(min=-6, max=6, help="In a sequence, radians a second.")] = 0.0,
+    bag: Annotated[
+        bool, Option("--bag", help="A sequence, also written as a bag with its ground truth.")
+    ] = False,
+    shard: Annotated[
+        str, Option(help="K/N renders the Kth of N shares of the stills, as for one of N machines.")
+    ] = "1/1",
+    workers: Annotated[int, Option(min=1, max=256, help="Processes that render stills.")] = 1,
 ) -> None:
     """Render labelled multi-person fisheye scenes."""
-    with _train_extra():
+    with train_extra():
         from fisheye_pose3d.training.render import synthesize as render
         from fisheye_pose3d.training.render.sequences import Drive
 
-        rate = fps if sequence or camera_speed or camera_turn else None
+        rate = fps if sequence or bag or camera_speed or camera_turn else None
         drive = Drive(camera_speed, camera_turn)
         recipe = render.Recipe(frames, seed, width, mount, people, mocap, backgrounds, held_out, rate, drive)
-        print(render.synthesize(recipe, output))
+        if bag and (output / "bag").exists():
+            raise InputError(f"{output} already holds a bag; choose another --output")
+        print(annotations := render.synthesize(recipe, output, shard, workers))
+    if bag:
+        from fisheye_pose3d.io.bags.ground_truth import write_truth_bag
+        from fisheye_pose3d.io.dataset import read_dataset
+
+        write_truth_bag(read_dataset(annotations), output / "bag")
+        print(output / "bag")
 
 
 def train(
@@ -65,31 +67,100 @@ def train(
     backgrounds: Backgrounds = None,
     mocap: Mocap = None,
     stage: Annotated[
-        list[str] | None, Option(help="detector, pose, lifter, scene or root. Default: each in turn.")
+        list[str] | None,
+        Option(help="detector, pose, student, lifter, scene or root. Default: each in turn."),
     ] = None,
     start: Annotated[
         str, Option(help="shipped, pretrained (backbones only), random, or a weights folder.")
     ] = "shipped",
     minutes: Annotated[
-        float | None, Option(min=0.001, help="For each stage. Default: 10, without --max-steps.")
+        float | None, Option(min=0.001, help="For each stage. Default: 10, or the paper's ten epochs.")
     ] = None,
     max_steps: Annotated[int | None, Option(min=1, help="For each stage.")] = None,
     batch_size: Annotated[int | None, Option(min=2, help="Default: the stage's own.")] = None,
     rate_factor: Annotated[float, Option(min=0, help="Multiplies the learning rates.")] = 1.0,
     workers: Annotated[int, Option(min=0, help="Processes that prepare batches.")] = 0,
     seed: Seed = 0,
+    mixed_precision: Annotated[bool, Option(help="Use bfloat16 where the hardware has it.")] = True,
+    config: Annotated[
+        Literal["default", "paper"], Option(help="paper trains the paper's own architecture.")
+    ] = "default",
+    mpii: Annotated[Path | None, Option(help="paper: MPII, converted, to pre-train the heatmaps on.")] = None,
+    fusion: Annotated[bool, Option(help="paper: fuse the whole image's features with the crop's.")] = True,
+    reprojection: Annotated[
+        bool, Option(help="paper: the re-projection loss, and with it the camera head.")
+    ] = True,
+    root: Annotated[
+        Literal["linear", "area", "none"],
+        Option(help="paper: its own head, RootNet's box area, or no root loss."),
+    ] = "linear",
+    backbone: Annotated[
+        str | None, Option(help="paper: a ResNet of timm's. Default: resnet50.a1_in1k.")
+    ] = None,
+    side: Annotated[
+        int | None, Option(min=32, max=1024, help="paper: the pictures' side. Default: 256.")
+    ] = None,
 ) -> None:
-    """Train the networks on photographs and rendered frames."""
-    with _train_extra():
+    """Train the networks on photographs and rendered frames. Under torchrun, every process takes part."""
+    with train_extra():
         from fisheye_pose3d.training import train as training
-        from fisheye_pose3d.training.corpus import Corpus
+        from fisheye_pose3d.training.corpus import Corpus, Source
         from fisheye_pose3d.training.loop import Schedule
+        from fisheye_pose3d.training.parallel import start_fabric
 
         if unknown := set(stage or []) - set(training.STAGES):
             raise InputError(f"--stage must be one of {', '.join(training.STAGES)}, not {unknown.pop()!r}")
-        minutes = minutes or (None if max_steps else _DEFAULT_MINUTES)
+        if config == "default" and (
+            mpii or backbone or side or not fusion or not reprojection or root != "linear"
+        ):
+            raise InputError(
+                "--mpii, --no-fusion, --no-reprojection, --root, --backbone and --side need --config paper"
+            )
+        if (config == "paper" and stage) or (side or 32) % 32:
+            raise InputError("--config paper takes no --stage, and a --side that is a multiple of 32")
         schedule = Schedule(max_steps, minutes, batch_size, rate_factor, seed, workers)
         corpus = Corpus.load(data or [], pose_data or [], validation or [], backgrounds, mocap)
-        for name in stage or training.STAGES:
-            training.train(name, corpus, schedule, start, output)
+        runs, switches = [(name, corpus) for name in stage or training.STAGES], {}
+        if config == "paper":
+            runs = [("paper-2d", replace(corpus, sources=[Source(mpii)], validation=[]))] if mpii else []
+            runs.append(("paper", corpus))
+            chosen = {
+                "fusion": fusion,
+                "reprojection": reprojection,
+                "root": root,
+                "backbone": backbone,
+                "side_px": side,
+            }
+            switches = {key: value for key, value in chosen.items() if value is not None}
+        fabric = start_fabric(mixed_precision=mixed_precision)
+        for name, its_corpus in runs:
+            training.train(name, its_corpus, schedule, start, output, switches, fabric)
     print(output)
+
+
+def convert(
+    kind: Annotated[
+        Literal["panoptic", "shelf", "h36m", "mpii", "cepdof", "coco"], Argument(metavar="FORMAT")
+    ],
+    inputs: Annotated[list[Path], Argument(help="The dataset's folders or annotation files.")],
+    output: Annotated[Path, Option(help="A folder for annotations.json, and for any distorted images.")],
+    images: Annotated[Path | None, Option(help="The images' folder, if it is not the usual one.")] = None,
+    view: Annotated[
+        list[str] | None, Option(help="A camera to take. Repeatable. Default: the paper's.")
+    ] = None,
+    every: Annotated[int, Option(min=1, help="Take one frame in this many.")] = 1,
+    frames: Annotated[tuple[int, int] | None, Option(help="The first and last frame's numbers.")] = None,
+    distort: Annotated[
+        Literal["panoptic", "shelf"] | None,
+        Option(help="Distort the images, with the paper's ranges for that set."),
+    ] = None,
+    grey: Annotated[bool, Option("--grey", help="With --distort, also take the colour out.")] = False,
+    camera: Annotated[Path | None, Option(help="The images' calibration, as from `calibrate`.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Convert a public dataset, or your own COCO keypoints, to this project's format."""
+    from fisheye_pose3d.training.datasets import convert as converting
+    from fisheye_pose3d.training.datasets.common import Selection
+
+    selection = Selection(tuple(view or ()), every, frames, images)
+    print(converting(kind, inputs, selection, output, camera, distort, seed, grey=grey))

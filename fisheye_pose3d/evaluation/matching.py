@@ -68,11 +68,9 @@ def _greedy(labels: list[Label], people: list[Person], costs: Array, limit: floa
     return Matching(
         pairs=[(counted[row], people[column]) for row, column in partner.items()],
         missed=[label for row, label in enumerate(counted) if row not in partner],
-        false=[
-            person
-            for person in leftover
-            if not any(
-                label.ignore and rotated_iou(label.box, person.box) >= _IGNORED_IOU for label in labels
-            )
-        ],
+        false=[person for person in leftover if not ignored(labels, person)],
     )
+
+
+def ignored(labels: list[Label], person: Person) -> bool:
+    return any(label.ignore and rotated_iou(label.box, person.box) >= _IGNORED_IOU for label in labels)

@@ -1,120 +1,182 @@
-"""The accuracy metrics. A figure with nothing to measure it on is None."""
+"""What each frame adds to the metrics. Every figure is made of sums, so memory stays flat."""
 
-from collections import Counter
-from collections.abc import Iterable
+import warnings
+from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.transform import Rotation
 
-from fisheye_pose3d.evaluation.matching import MIN_IOU, Matching, joint_errors, rotated_iou
-from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.fitting import angles_deg, ray_fan
+from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.evaluation.matching import MIN_IOU, Matching, ignored, joint_errors, rotated_iou
 from fisheye_pose3d.geometry.skeleton import LIMBS, mid_hip
+from fisheye_pose3d.io.dataset import Label
+from fisheye_pose3d.results import Person
 
-Figures = dict[str, Any]
 _PCK_SHARE = 0.1
 _ABSOLUTE_PCK_M = 0.15
 _CHI2_95_3D = 7.815
 _STILL_M_PER_S = 0.01
+_AP_IOU = 0.5
 
 
-def mean(values: Iterable[Any], scale: float = 1) -> float | None:
-    numbers = list(values)
-    return round(scale * float(np.mean(numbers)), 4) if numbers else None
+class Tally(defaultdict[tuple[Hashable, ...], float]):
+    """Sums by key. A key that ends in "sum" has a twin that ends in "of", and the two make a mean."""
+
+    def __init__(self) -> None:
+        super().__init__(float)
+
+    def mean(self, key: tuple[Hashable, ...], total: Any, count: float = 1) -> None:
+        self[(*key, "sum")] += float(total)
+        self[(*key, "of")] += count
+
+    def absorb(self, other: "Tally") -> None:
+        for key, value in other.items():
+            self[key] += value
 
 
-def detection_figures(matchings: list[Matching]) -> Figures:
-    pairs = [pair for matching in matchings for pair in matching.pairs]
-    found, missed, false = (
-        len(pairs),
-        sum(len(m.missed) for m in matchings),
-        sum(len(m.false) for m in matchings),
-    )
-    return {
-        "frames": len(matchings),
-        "people": found + missed,
-        "missed": missed,
-        "false": false,
-        "precision": _ratio(found, found + false),
-        "recall": _ratio(found, found + missed),
-        "f1": _ratio(2 * found, 2 * found + missed + false),
-        "pck": mean(error < _PCK_SHARE for pair in pairs for error in joint_errors(*pair)),
-    }
+def count_found(tally: Tally, group: str, matching: Matching) -> None:
+    found, missed = len(matching.pairs), len(matching.missed)
+    tally[group, "people"] += found + missed
+    tally[group, "missed"] += missed
+    tally.mean((group, "recall"), found, found + missed)
 
 
-def pose_figures(matchings: list[Matching]) -> Figures:
-    relative, roots, absolute, covered = [], [], [], []
-    for label, person in (pair for matching in matchings for pair in matching.pairs):
-        if (
-            label.joints_cam_m is None
-            or not np.isfinite(offset := person.root - mid_hip(label.joints_cam_m)).all()
-        ):
+def count_2d(tally: Tally, group: str, matching: Matching) -> None:
+    found, missed, false = len(matching.pairs), len(matching.missed), len(matching.false)
+    tally[group, "frames"] += 1
+    count_found(tally, group, matching)
+    tally[group, "false"] += false
+    tally.mean((group, "precision"), found, found + false)
+    tally.mean((group, "f1"), 2 * found, 2 * found + missed + false)
+    errors = np.concatenate([[], *(joint_errors(*pair) for pair in matching.pairs)])
+    tally.mean((group, "pck"), (errors < _PCK_SHARE).sum(), len(errors))
+
+
+def count_ranked(tally: Tally, group: str, labels: list[Label], people: list[Person]) -> None:
+    """For AP50: in order of score, each person takes the best free label, as in COCO's protocol."""
+    free = [label for label in labels if not label.ignore]
+    for person in sorted(people, key=lambda person: -person.score):
+        ious = [rotated_iou(label.box, person.box) for label in free]
+        if hit := max(ious, default=0) >= _AP_IOU:
+            free.pop(int(np.argmax(ious)))
+        if hit or not ignored(labels, person):
+            tally.mean(("ranked", group, round(person.score, 3)), hit)
+
+
+def average_precision(hits: Array, counts: Array, people: float) -> float:
+    """From hits and detections at each score, best first: the mean precision at 101 recalls."""
+    found = np.cumsum(hits)
+    precision = np.maximum.accumulate((found / np.maximum(np.cumsum(counts), 1))[::-1])[::-1]
+    return float(np.append(precision, 0)[np.searchsorted(found / people, np.arange(101) / 100 - 1e-9)].mean())
+
+
+def pose_errors(label: Label, person: Person) -> tuple[Array, Array] | None:
+    """Each joint's error (17, 3), NaN where it has no label, and the root's; None without a root."""
+    if (
+        label.joints_cam_m is None
+        or not np.isfinite(offset := person.root - mid_hip(label.joints_cam_m)).all()
+    ):
+        return None
+    return person.joints - label.joints_cam_m, offset
+
+
+def count_3d(tally: Tally, matching: Matching) -> None:
+    count_found(tally, "3d", matching)
+    for name in (
+        "mpjpe_mm",
+        "pa_mpjpe_mm",
+        "mrpe_mm",
+        "absolute_pck",
+        "covariance_coverage",
+        "posture_accuracy",
+    ):
+        tally.mean(("3d", name), 0, 0)
+    for label, person in matching.pairs:
+        if label.posture:
+            tally.mean(("3d", "posture_accuracy"), label.posture == person.posture)
+        if (measured := pose_errors(label, person)) is None:
             continue
-        errors = (person.joints - label.joints_cam_m)[LIMBS]
-        errors = errors[np.isfinite(errors).all(-1)]
-        relative.append(np.linalg.norm(errors - offset, axis=-1).mean())
-        absolute += list(np.linalg.norm(errors, axis=-1) < _ABSOLUTE_PCK_M)
-        roots.append(np.linalg.norm(offset))
-        covered.append(offset @ np.linalg.solve(person.root_covariance, offset) <= _CHI2_95_3D)
-    counts = detection_figures(matchings)
-    return {key: counts[key] for key in ("people", "missed", "recall")} | {
-        "mpjpe_mm": mean(relative, 1000),
-        "mrpe_mm": mean(roots, 1000),
-        "absolute_pck": mean(absolute),
-        "covariance_coverage": mean(covered),
-    }
+        errors, offset = measured[0][LIMBS], measured[1]
+        valid = np.isfinite(errors).all(-1)
+        errors, found = errors[valid], person.joints[LIMBS][valid]
+        tally.mean(("3d", "mpjpe_mm"), 1000 * np.linalg.norm(errors - offset, axis=-1).mean())
+        tally.mean(("3d", "pa_mpjpe_mm"), 1000 * aligned_error(found - errors, found))
+        tally.mean(("3d", "mrpe_mm"), 1000 * np.linalg.norm(offset))
+        tally.mean(
+            ("3d", "absolute_pck"), (np.linalg.norm(errors, axis=-1) < _ABSOLUTE_PCK_M).sum(), len(errors)
+        )
+        chi2 = offset @ np.linalg.solve(person.root_covariance + 1e-12 * np.eye(3), offset)
+        tally.mean(("3d", "covariance_coverage"), chi2 <= _CHI2_95_3D)
 
 
-def posture_accuracy(matchings: list[Matching]) -> float | None:
-    return mean(
-        label.posture == person.posture for m in matchings for label, person in m.pairs if label.posture
+def aligned_error(true: Array, found: Array) -> float:
+    """The mean distance after the best shift, rotation and scale. SciPy's `procrustes` would also mirror."""
+    true, found = true - true.mean(0), found - found.mean(0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Joints in a line have many best rotations, all as good.
+        turned = Rotation.align_vectors(true, found)[0].apply(found)
+    return float(
+        np.linalg.norm(true - turned * (true * turned).sum() / max((turned**2).sum(), 1e-12), axis=-1).mean()
     )
 
 
-def tracking_figures(matchings: list[Matching]) -> Figures:
-    """IDF1 (Ristani et al., 2016): F1 under the best single pairing of true and found ids."""
-    together: Counter[tuple[Any, int]] = Counter()
-    ids, total = set(), 0
-    for matching in matchings:
+class Identities:
+    """IDF1 (Ristani et al., 2016) and MOTA (Bernardin and Stiefelhagen, 2008), at the IoU of F1."""
+
+    def __init__(self) -> None:
+        self._partners: dict[int | None, int] = {}
+
+    def count(self, tally: Tally, matching: Matching) -> None:
         labels = [label for label, _ in matching.pairs] + matching.missed
         people = [person for _, person in matching.pairs] + matching.false
-        total += len(labels) + len(people)
-        ids |= {person.id for person in people}
-        together.update(
-            (label.person_id, person.id)
-            for label in labels
-            for person in people
-            if rotated_iou(label.box, person.box) >= MIN_IOU
+        ious = np.array([[rotated_iou(a.box, b.box) for b in people] for a in labels]).reshape(
+            len(labels), len(people)
         )
-    true_ids = {label.person_id for m in matchings for label in [pair[0] for pair in m.pairs] + m.missed}
-    frames = np.array([[together[true, found] for found in ids] for true in true_ids]).reshape(
-        len(true_ids), len(ids)
-    )
+        near = ious >= MIN_IOU
+        for row, column in np.argwhere(near):
+            tally["together", labels[row].person_id, people[column].id] += 1
+        for side, ids in (("true id", [a.person_id for a in labels]), ("found id", [b.id for b in people])):
+            for number in ids:
+                tally[side, number] += 1
+        # A pair that still overlaps stays a pair.
+        kept = np.equal.outer([self._partners.get(a.person_id, -1) for a in labels], [b.id for b in people])
+        rows, columns = linear_sum_assignment(near * (ious + 10 + 1000 * kept), maximize=True)
+        pairs = [
+            (labels[i].person_id, people[j].id) for i, j in zip(rows, columns, strict=True) if near[i, j]
+        ]
+        switches = sum(self._partners.get(true, found) != found for true, found in pairs)
+        self._partners.update(pairs)
+        tally["tracking", "id_switches"] += switches
+        tally.mean(("tracking", "mota"), 2 * len(pairs) - len(people) - switches, len(labels))
+        _count_speeds(tally, matching)
+
+
+def _count_speeds(tally: Tally, matching: Matching) -> None:
     moving = [
-        (label.velocity, person.velocity)
-        for m in matchings
-        for label, person in m.pairs
-        if label.velocity is not None
+        (label.velocity, person.velocity) for label, person in matching.pairs if label.velocity is not None
     ]
-    speeds = np.linalg.norm(np.reshape(moving, (-1, 2, 3)), axis=-1)
-    return {
-        "idf1": _ratio(2 * frames[linear_sum_assignment(frames, maximize=True)].sum(), total),
-        "ids": len(ids),
-        "true_ids": len(true_ids),
-        "speed_error_m_per_s": mean(np.abs(speeds[:, 0] - speeds[:, 1])),
-        "velocity_error_m_per_s": mean(np.linalg.norm(true - found) for true, found in moving),
-        "standing_speed_m_per_s": mean(speeds[speeds[:, 0] < _STILL_M_PER_S, 1]),
-    }
+    velocities = np.array(moving, float).reshape(-1, 2, 3)
+    true, found = velocities[:, 0], velocities[:, 1]
+    true_speed, speed, miss = (np.linalg.norm(one, axis=-1) for one in (true, found, true - found))
+    for name, values in {
+        "speed_error_m_per_s": np.abs(true_speed - speed),
+        "velocity_error_m_per_s": miss,
+        "standing_speed_m_per_s": speed[true_speed < _STILL_M_PER_S],
+    }.items():
+        tally.mean(("tracking", name), values.sum(), len(values))
 
 
-def ray_error_deg(true: Camera, estimated: Camera) -> float:
-    """The mean angle between two lenses' rays, 5 to 80 degrees off-axis; 90 where the estimate has none."""
-    rays = ray_fan(5, 80)
-    pixels = true.project(rays)
-    seen = true.contains(pixels)
-    return float(np.nan_to_num(angles_deg(estimated.unproject(pixels[seen]), rays[seen]), nan=90).mean())
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return round(float(part / whole), 4) if whole else None
+def best_pairing(tally: Tally) -> list[tuple[Hashable, ...]]:
+    """The "together" keys of the single pairing of true and found ids that agrees most often."""
+    keys: list[Any] = [key for key in tally if key[0] == "together"]
+    true, found = list(dict.fromkeys(key[1] for key in keys)), list(dict.fromkeys(key[2] for key in keys))
+    frames = np.zeros((len(true), len(found)))
+    for key in keys:
+        frames[true.index(key[1]), found.index(key[2])] = tally[key]
+    return [
+        ("together", true[i], found[j])
+        for i, j in zip(*linear_sum_assignment(frames, maximize=True), strict=True)
+    ]

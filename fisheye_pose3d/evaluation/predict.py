@@ -1,17 +1,20 @@
-"""Runs the estimator over a dataset, telling it only what the protocol allows."""
+"""Predictions for labelled frames: the estimator's, told only what the protocol allows, or a recording's."""
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.evaluation.truth import Truth
 from fisheye_pose3d.hints import Hints
+from fisheye_pose3d.io.camera_info import InfoReader
 from fisheye_pose3d.io.dataset import LabelledImage
 from fisheye_pose3d.io.files import reading
-from fisheye_pose3d.io.images import read_image
+from fisheye_pose3d.io.messages import person_from
 from fisheye_pose3d.results import Frame
 
 if TYPE_CHECKING:
@@ -23,10 +26,15 @@ GIVABLE = ("lens", "up", "height", "boxes")
 @dataclass(frozen=True)
 class Outcome:
     truth: LabelledImage
-    frame: Frame
+    image: Array
+    frame: Frame | None
+    """None for a frame that a live node dropped."""
     core_s: float = 0.0
     tracked: bool = False
     true_boxes: bool = False
+    recorded: bool = False
+    has_lens: bool = True
+    """Whether `frame.camera` is the one that the estimator used."""
 
 
 def parse_given(text: str) -> set[str]:
@@ -36,31 +44,56 @@ def parse_given(text: str) -> set[str]:
     return given
 
 
-def predict(
-    estimator: "PoseEstimator", images: list[LabelledImage], given: set[str], fps: float | None
-) -> Iterator[Outcome]:
-    """Images with stamps, or any with `fps`, go through one stream; the others are stills."""
-    tracked = "boxes" not in given and (fps is not None or all(truth.stamp_s is not None for truth in images))
-    first = _hints(images[0], given)
-    stream = estimator.stream(first.camera, first.up, first.height)
-    for index, truth in enumerate(images):
-        image, hints = read_image(truth.path), _hints(truth, given)
-        started = time.process_time()
+def predict(estimator: "PoseEstimator", frames: Truth, given: set[str]) -> Iterator[Outcome]:
+    """A sequence goes through one stream; other images are stills."""
+    tracked, stream = "boxes" not in given and frames.is_sequence, estimator.stream()
+    for truth, image in frames:
+        hints, started = _hints(truth, given), time.process_time()
         with reading(truth.path):
-            if image.shape[:2] != (truth.height, truth.width):
-                raise InputError(
-                    f"it is {image.shape[1]}x{image.shape[0]}, but annotated as {truth.width}x{truth.height}"
-                )
             if tracked:
-                frame = stream.step(image, index / fps if fps else truth.stamp_s or 0.0, truth.camera_pose)
+                stream.use_camera(hints.camera)
+                stream.use_mount(hints.up, hints.height)
+                frame = stream.step(image, truth.stamp_s or 0.0, truth.camera_pose)
             else:
                 boxes = (
-                    np.array([label.box for label in truth.labels if not label.ignore])
-                    if "boxes" in given
-                    else None
+                    [label.box for label in truth.labels if not label.ignore] if "boxes" in given else None
                 )
                 frame = estimator.estimate(image, hints.camera, hints.up, hints.height, boxes=boxes)
-        yield Outcome(truth, frame, time.process_time() - started, tracked, "boxes" in given)
+        yield Outcome(truth, image, frame, time.process_time() - started, tracked, "boxes" in given)
+
+
+def recorded(path: Path, topic: str | None, frames: Truth) -> Iterator[Outcome]:
+    """What a node published for each frame, found by its stamp in a bag."""
+    from fisheye_pose3d.io.bags.ground_truth import TRUTH_TOPIC
+    from fisheye_pose3d.io.bags.reader import Bag
+    from fisheye_pose3d.io.bags.stamped import ByStamp
+    from fisheye_pose3d.io.bags.types import CAMERA_INFO, SKELETONS
+
+    if not frames.is_sequence:
+        raise InputError("--predictions are matched by stamp, and these images have none; give --fps")
+    with closing(Bag(path)) as bag:
+        topics = [one for one in bag.topics(SKELETONS) if topic or one != TRUTH_TOPIC]
+        topic = bag.choose(topics, topic, "skeleton", "--predictions-topic")
+        results, info_topic, reader, matched = (
+            ByStamp(bag, topic),
+            f"{topic.rpartition('/')[0]}/camera_info",
+            InfoReader(),
+            0,
+        )
+        lenses = ByStamp(bag, info_topic) if info_topic in bag.topics(CAMERA_INFO) else None
+        frames.problems += bag.problems
+        for truth, image in frames:
+            stamp_ns = round(1e9 * (truth.stamp_s or 0))
+            camera = reader.camera(info) if lenses and (info := lenses.at(stamp_ns)) else None
+            frame = None
+            if (message := results.at(stamp_ns)) is not None:
+                people, matched = list(map(person_from, message.skeletons)), matched + 1
+                frame = Frame(people, camera or truth.assumed_camera(), truth.assumed_up(), None)
+            yield Outcome(truth, image, frame, tracked=True, recorded=True, has_lens=camera is not None)
+    if not matched:
+        raise InputError(
+            f"{path}: no stamp on {topic} is that of a labelled frame; play the frames with --clock"
+        )
 
 
 def _hints(truth: LabelledImage, given: set[str]) -> Hints:

@@ -1,47 +1,166 @@
-"""Every figure that a dataset's labels allow: the content of `metrics.json`."""
+"""Every figure that a dataset's labels allow, with its interval: the content of `metrics.json`."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
 
 from fisheye_pose3d.evaluation import metrics
-from fisheye_pose3d.evaluation.matching import match_boxes, match_in_order, match_joints
-from fisheye_pose3d.evaluation.metrics import Figures, mean
+from fisheye_pose3d.evaluation.matching import Matching, match_boxes, match_in_order, match_joints
+from fisheye_pose3d.evaluation.metrics import Tally
 from fisheye_pose3d.evaluation.predict import Outcome
-from fisheye_pose3d.geometry.fitting import angles_deg
+from fisheye_pose3d.geometry.fitting import angles_deg, ray_error_deg
 
 CROWD = 15
 """A frame with more people than this is a crowd, and is reported apart."""
+Figures = dict[str, Any]
+_GROUPS = ("2d", "2d_crowds", "2d_with_crowds", "3d", "tracking", "calibration", "delivery")
+_RESAMPLES = 1000
+_MAX_BLOCKS = 256
+# A stream's neighbouring frames err alike, so they are resampled together.
+_TRACKED_BLOCK_S = 1.0
 
 
-def summarise(outcomes: list[Outcome]) -> Figures:
-    by_box = [
-        (match_in_order if o.true_boxes else match_boxes)(o.truth.labels, o.frame.people) for o in outcomes
-    ]
-    crowds = [matching for matching in by_box if len(matching.pairs) + len(matching.missed) > CROWD]
-    others = [matching for matching in by_box if len(matching.pairs) + len(matching.missed) <= CROWD]
-    figures: Figures = {"2d": metrics.detection_figures(others)}
-    if crowds:
-        figures |= {
-            "2d_crowds": metrics.detection_figures(crowds),
-            "2d_with_crowds": metrics.detection_figures(by_box),
+class Scorer:
+    def __init__(self) -> None:
+        self._blocks: list[Tally] = []
+        self._block_frames, self._room, self._block_start_s = 1, 0, 0.0
+        self._identities = metrics.Identities()
+        self._frames, self._core_s = 0, 0.0
+
+    def add(self, outcome: Outcome) -> Matching | None:
+        """Returns the matching that the errors are measured on; None for a dropped frame."""
+        tally, labels, frame = self._block(outcome), outcome.truth.labels, outcome.frame
+        people = sum(not label.ignore for label in labels)
+        if outcome.recorded:
+            tally["delivery", "frames"] += 1
+            tally["delivery", "frames_dropped"] += frame is None
+            tally["delivery", "people_in_dropped_frames"] += people * (frame is None)
+            tally.mean(("delivery", "recall_with_dropped"), 0, people)
+        if frame is None:
+            return None
+        # The first frame warms the networks up.
+        self._frames, self._core_s = self._frames + 1, self._core_s + outcome.core_s * (self._frames > 0)
+        matching = (match_in_order if outcome.true_boxes else match_boxes)(labels, frame.people)
+        metrics.count_2d(tally, "2d_crowds" if people > CROWD else "2d", matching)
+        metrics.count_2d(tally, "2d_with_crowds", matching)
+        for group in (
+            () if outcome.true_boxes else ("2d_crowds" if people > CROWD else "2d", "2d_with_crowds")
+        ):
+            metrics.count_ranked(tally, group, labels, frame.people)
+        if outcome.recorded:
+            tally.mean(("delivery", "recall_with_dropped"), len(matching.pairs), 0)
+        if outcome.tracked and all(label.person_id is not None for label in labels):
+            self._identities.count(tally, matching)
+        _count_calibration(tally, outcome)
+        if any(label.joints_cam_m is not None for label in labels):
+            matching = (match_in_order if outcome.true_boxes else match_joints)(labels, frame.people)
+            metrics.count_3d(tally, matching)
+        return matching
+
+    def figures(self) -> Figures:
+        """`intervals` holds each mean's 95% bootstrap interval, over frames or blocks of them."""
+        total = Tally()
+        for block in self._blocks:
+            total.absorb(block)
+        derive = _Derivation(total)
+        point = derive(np.array([list(total.values())]))
+        draws = np.random.default_rng(0).multinomial(
+            len(self._blocks), np.full(len(self._blocks), 1 / len(self._blocks)), _RESAMPLES
+        )
+        resampled = derive(draws @ np.array([[block.get(key, 0) for key in total] for block in self._blocks]))
+        figures: Figures = {group: {} for group in _GROUPS}
+        intervals: Figures = {}
+        for (group, *rest), value in total.items():
+            if group in figures and len(rest) == 1:
+                figures[str(group)][rest[0]] = int(value)
+        for (group, name), values in point.items():
+            figures[group][name] = round(float(values[0]), 4) if np.isfinite(values[0]) else None
+            if len(self._blocks) > 1 and np.isfinite(values[0]):
+                intervals.setdefault(group, {})[name] = (
+                    np.nanpercentile(resampled[group, name], [2.5, 97.5]).round(4).tolist()
+                )
+        ids = {side: sum(key[0] == side for key in total) for side in ("found id", "true id")}
+        figures["tracking"] = (
+            figures["tracking"] | {"ids": ids["found id"], "true_ids": ids["true id"]}
+            if ids["true id"]
+            else {}
+        )
+        if not figures["2d_crowds"]:
+            figures["2d_with_crowds"] = {}
+        figures = {group: values for group, values in figures.items() if values}
+        core_ms = round(1000 * self._core_s / (self._frames - 1), 2) if self._core_s else None
+        return figures | {
+            "core_ms_per_frame": core_ms,
+            "intervals": {g: v for g, v in intervals.items() if g in figures},
         }
-    in_3d = [o for o in outcomes if any(label.joints_cam_m is not None for label in o.truth.labels)]
-    if in_3d:
-        by_joints = [
-            (match_in_order if o.true_boxes else match_joints)(o.truth.labels, o.frame.people) for o in in_3d
-        ]
-        figures["3d"] = metrics.pose_figures(by_joints) | {
-            "posture_accuracy": metrics.posture_accuracy(by_joints)
+
+    def _block(self, outcome: Outcome) -> Tally:
+        stamp_s = outcome.truth.stamp_s or 0.0
+        early = outcome.tracked and 0 < stamp_s - self._block_start_s < _TRACKED_BLOCK_S
+        if not self._blocks or (self._room <= 0 and not early):
+            if len(self._blocks) == _MAX_BLOCKS:
+                for first, second in zip(self._blocks[::2], self._blocks[1::2], strict=True):
+                    first.absorb(second)
+                self._blocks, self._block_frames = (
+                    self._blocks[::2],
+                    2 * max(self._block_frames, self._frames // _MAX_BLOCKS),
+                )
+            self._blocks.append(Tally())
+            self._room, self._block_start_s = self._block_frames, stamp_s
+        self._room -= 1
+        return self._blocks[-1]
+
+
+class _Derivation:
+    """From rows of sums, in the order of `total`'s keys, to each figure that is not a plain count."""
+
+    def __init__(self, total: Tally) -> None:
+        self._keys, self._pairing = list(total), metrics.best_pairing(total)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def __call__(self, rows: Any) -> dict[tuple[str, str], Any]:
+        sums: Mapping[tuple[Any, ...], Any] = dict(zip(self._keys, rows.T, strict=True))
+        figures = {
+            key[:2]: sums[key] / sums[(*key[:2], "of")]
+            for key in sums
+            if key[0] in _GROUPS and key[2:] == ("sum",)
         }
-    if outcomes[0].tracked and any(label.person_id is not None for o in outcomes for label in o.truth.labels):
-        figures["tracking"] = metrics.tracking_figures(by_box)
-    figures["calibration"] = {
-        "ray_error_deg": mean(
-            metrics.ray_error_deg(o.truth.camera, o.frame.camera) for o in outcomes if o.truth.camera
-        ),
-        "up_error_deg": mean(angles_deg(o.truth.up, o.frame.up) for o in outcomes if o.truth.up is not None),
-        "height_error_share": mean(
-            abs(o.frame.height / o.truth.height_m - 1)
-            for o in outcomes
-            if o.truth.height_m and o.frame.height
-        ),
-    }
-    # The first frame warms the networks up.
-    return figures | {"core_ms_per_frame": mean((outcome.core_s for outcome in outcomes[1:]), 1000)}
+        for group in {key[1] for key in sums if key[0] == "ranked"}:
+            scores = sorted({key[2] for key in sums if key[:2] == ("ranked", group)}, reverse=True)
+            hits, counts = (
+                np.array([sums["ranked", group, score, part] for score in scores]).T for part in ("sum", "of")
+            )
+            figures[group, "ap50"] = np.array(
+                [
+                    metrics.average_precision(*row) if row[2] else np.nan
+                    for row in zip(hits, counts, sums[group, "people"], strict=True)
+                ]
+            )
+        if everyone := [sums[key] for key in sums if key[0] in ("true id", "found id")]:
+            figures["tracking", "idf1"] = 2 * sum(sums.get(key, 0) for key in self._pairing) / sum(everyone)
+        return figures
+
+
+def _count_calibration(tally: Tally, outcome: Outcome) -> None:
+    truth, frame = outcome.truth, outcome.frame
+    assert frame is not None
+    for name in ("ray_error_deg", "up_error_deg", "height_error_share"):
+        tally.mean(("calibration", name), 0, 0)
+    if truth.camera and outcome.has_lens:
+        tally.mean(("calibration", "ray_error_deg"), _ray_error_deg(truth.camera, frame.camera))
+    if truth.up is not None and not outcome.recorded:
+        tally.mean(("calibration", "up_error_deg"), angles_deg(truth.up, frame.up))
+    if truth.height_m and frame.height:
+        tally.mean(("calibration", "height_error_share"), abs(frame.height / truth.height_m - 1))
+
+
+_ray_error_deg = lru_cache(maxsize=1)(ray_error_deg)
+
+
+def summarise(outcomes: Iterable[Outcome]) -> Figures:
+    scorer = Scorer()
+    for outcome in outcomes:
+        scorer.add(outcome)
+    return scorer.figures()

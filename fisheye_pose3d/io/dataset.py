@@ -1,6 +1,7 @@
 """The dataset format: COCO keypoint JSON with a lens, a mount and 3D joints added."""
 
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -158,7 +159,7 @@ def _image_record(image: LabelledImage, folder: Path) -> Record:
     known = camera_record(image.camera) if image.camera else {}
     known |= {"up": rounded(image.up, 6), "height_m": image.height_m, "pose": rounded(image.camera_pose, 6)}
     return {
-        "file_name": image.path.relative_to(folder).as_posix(),
+        "file_name": Path(os.path.relpath(image.path.resolve(), folder.resolve())).as_posix(),
         "width": image.width,
         "height": image.height,
         "mount": image.mount,

@@ -1,7 +1,6 @@
 """Image arrays and files, checked and brought to 8-bit BGR."""
 
 import io
-import re
 import warnings
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from PIL import Image
 
 from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.io.files import reading, replacing
+from fisheye_pose3d.io.files import natural_order, reading, replacing
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm"}
 MAX_SIDE_PX = 16384
@@ -80,11 +79,5 @@ def write_image(path: Path, image: Array, quality: int = 92) -> None:
 
 
 def list_images(folder: Path) -> list[Path]:
-    """In natural order, so that frame2 comes before frame10. Hidden files are passed over."""
     with reading(folder):
-        paths = [
-            path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "."
-        ]
-    return sorted(
-        paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name), path.name)
-    )
+        return natural_order(path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES)

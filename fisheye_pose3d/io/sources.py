@@ -1,14 +1,15 @@
-"""Frames from an image, a folder of images or a video."""
+"""Frames from an image, a folder of images, a video, a bag or a webcam."""
 
 import os
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 
-from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.io.files import is_bag
+from fisheye_pose3d.io.frames import BagChoices, Source, SourceFrame
 from fisheye_pose3d.io.images import IMAGE_SUFFIXES, check_size, list_images, read_image
 
 _QUIET = "-8"
@@ -16,31 +17,22 @@ _QUIET = "-8"
 _COUNT_TOLERANCE = 0.03
 
 
-@dataclass(frozen=True)
-class SourceFrame:
-    path: Path
-    index: int
-    image: Array
-    stamp_s: float | None
-
-
-class ImageFiles:
-    """Unrelated stills, unless `fps` makes them a sequence. An unreadable one lands in `problems`."""
+class ImageFiles(Source):
+    """Unrelated stills, unless `fps` makes them a sequence."""
 
     def __init__(self, paths: list[Path], fps: float | None) -> None:
-        self.paths, self.fps, self.count = paths, fps, len(paths)
-        self.problems: list[str] = []
+        super().__init__(paths, len(paths), fps)
 
     def __iter__(self) -> Iterator[SourceFrame]:
         for index, path in enumerate(self.paths):
             try:
                 yield SourceFrame(path, index, read_image(path), index / self.fps if self.fps else None)
             except InputError as error:
-                self.problems.append(str(error))
+                self.note(str(error))
 
 
-class Video:
-    """Stamps are the file's own, unless `fps` replaces them. A break in it lands in `problems`."""
+class Video(Source):
+    """Stamps are the file's own, unless `fps` replaces them."""
 
     def __init__(self, path: Path, fps: float | None) -> None:
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", _QUIET)
@@ -51,16 +43,17 @@ class Video:
             int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)),
             int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)),
         )
-        self.paths, self._given_fps = [path], fps
-        self.fps: float = fps or self._capture.get(cv2.CAP_PROP_FPS)
-        self.count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-        self.problems: list[str] = []
+        self._given_fps, self._step_s = fps, 1 / (fps or self._capture.get(cv2.CAP_PROP_FPS))
+        super().__init__([path], max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))), 1 / self._step_s)
+
+    def close(self) -> None:
+        self._capture.release()
 
     def __iter__(self) -> Iterator[SourceFrame]:
-        index, stamp_s = 0, -1 / self.fps
+        index, stamp_s = 0, -self._step_s
         while (read := self._capture.read())[0]:
             own_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            stamp_s = own_s if own_s > stamp_s and not self._given_fps else stamp_s + 1 / self.fps
+            stamp_s = own_s if own_s > stamp_s and not self._given_fps else stamp_s + self._step_s
             yield SourceFrame(self.paths[0], index, read[1], stamp_s)
             index += 1
         # With a variable frame rate, fewer frames than counted can still reach the end.
@@ -73,11 +66,35 @@ class Video:
             )
 
 
-def open_source(path: Path, fps: float | None) -> ImageFiles | Video:
+class Webcam(Source):
+    def __init__(self, device: Path, fps: float | None) -> None:
+        self._capture = cv2.VideoCapture(int(device.name) if device.name.isdigit() else str(device))
+        if not self._capture.isOpened():
+            raise InputError(f"{device}: there is no such camera, or it is in use")
+        super().__init__([device], 0, fps or max(self._capture.get(cv2.CAP_PROP_FPS), 1))
+
+    def __iter__(self) -> Iterator[SourceFrame]:
+        index = 0
+        while (read := self._capture.read())[0]:
+            yield SourceFrame(self.paths[0], index, read[1], time.time())
+            index += 1
+        self.note(f"{self.paths[0]}: the camera stopped after {index} frames")
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+def open_source(path: Path, fps: float | None, choices: BagChoices | None = None) -> Source:
+    if path.is_char_device() or (str(path).isdigit() and not path.exists()):
+        return Webcam(path, fps)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if is_bag(path):
+        from fisheye_pose3d.io.bags.frames import BagFrames
+
+        return BagFrames(path, choices or BagChoices(), fps)
     if path.is_dir():
-        if not (paths := list_images(path)):
+        if not (paths := list_images(path) or ((path / "images").is_dir() and list_images(path / "images"))):
             raise InputError(f"{path}: there are no images in this folder")
         return ImageFiles(paths, fps)
-    if not path.is_file():
-        raise InputError(f"{path}: no such file or folder")
     return ImageFiles([path], fps) if path.suffix.lower() in IMAGE_SUFFIXES else Video(path, fps)

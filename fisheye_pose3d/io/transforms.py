@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fisheye_pose3d.arrays import Array, unit
+from fisheye_pose3d.hints import MAX_HEIGHT_M
 
 _HISTORY_S = 10.0
 _MAX_SAMPLES = 4000
@@ -21,6 +22,10 @@ _MAX_AHEAD_S = 0.25
 
 class TransformError(LookupError):
     """Two frames are not connected, or not at that time."""
+
+
+def nanoseconds(stamp: Any) -> int:
+    return int(stamp.sec) * 10**9 + int(stamp.nanosec)
 
 
 def seconds(stamp: Any) -> float:
@@ -121,6 +126,18 @@ class TransformBuffer:
                         )
                     to_common[side] = step @ to_common[side]
         return np.linalg.inv(to_common[0]) @ to_common[1]
+
+    def mount(self, floor_frame: str, camera_frame: str, stamp_s: float) -> tuple[Array, float | None]:
+        """Up and the camera's height, where `floor_frame` has the floor at z = 0 and z up."""
+        *up, height_m = self.lookup(floor_frame, camera_frame, stamp_s)[2].tolist()
+        return np.array(up), height_m if 0 < height_m <= MAX_HEIGHT_M else None
+
+    def check_free(self, name: str, parent: str) -> None:
+        """Raise if making `name` a child of `parent` would give it a second parent, or close a loop."""
+        with self._lock:
+            link, chain = self._links.get(name), self._ancestors(parent.lstrip("/"))
+        if name in chain or (link and link.parent != chain[0]):
+            raise TransformError(f"tf already has a frame called {name!r}; choose another level_frame")
 
     def _ancestors(self, frame: str) -> list[str]:
         chain = [frame]

@@ -16,12 +16,12 @@ from fisheye_pose3d_msgs.msg import SkeletonArray
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from fisheye_pose3d.geometry.regions import enclosing_box
 from fisheye_pose3d.io.camera_info import camera_from_info
 from fisheye_pose3d.io.drawing import side_by_side
 from fisheye_pose3d.io.images import read_image, write_image
-from fisheye_pose3d.results import Frame, Person
-from fisheye_pose3d.ros.messages import image_message
+from fisheye_pose3d.io.messages import person_from
+from fisheye_pose3d.results import Frame
+from fisheye_pose3d.ros.messages import make
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "ceiling.jpg"
 _PATIENCE_S = 300
@@ -33,7 +33,7 @@ def demo(output: Path) -> None:
     image = read_image(SAMPLE)
     process = subprocess.Popen([sys.executable, "-m", "fisheye_pose3d", "node"])
     try:
-        frame = _exchange(image_message(Header(frame_id="camera"), image), process)
+        frame = _exchange(make.image(Header(frame_id="camera"), image), process)
     finally:
         process.send_signal(signal.SIGINT)
         process.wait()
@@ -81,25 +81,10 @@ def _exchange(message: Image, process: "subprocess.Popen[bytes]") -> Frame:
     assert camera is not None
     height = None if mount["height (m)"] == "unknown" else float(mount["height (m)"])
     return Frame(
-        [_person(skeleton) for skeleton in latest["people"].skeletons],
+        [person_from(skeleton) for skeleton in latest["people"].skeletons],
         camera,
         np.array(json.loads(mount["up"])),
         height,
-    )
-
-
-def _person(skeleton: Any) -> Person:
-    pixels = np.array([(pixel.x, pixel.y) for pixel in skeleton.pixels])
-    return Person(
-        id=skeleton.id,
-        score=skeleton.score,
-        box=enclosing_box(pixels, np.zeros(())),
-        joints=np.array([(joint.x, joint.y, joint.z) for joint in skeleton.joints]),
-        pixels=pixels,
-        confidence=np.array(skeleton.confidence),
-        root_covariance=np.reshape(skeleton.root.covariance, (6, 6))[:3, :3],
-        velocity=np.array([skeleton.velocity.x, skeleton.velocity.y, skeleton.velocity.z]),
-        posture=skeleton.posture,
     )
 
 

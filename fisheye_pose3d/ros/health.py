@@ -53,9 +53,8 @@ class Health:
             now_s = time.monotonic()
             recent, span_s = self._totals - self._reported, max(now_s - self._reported_s, 1e-3)
             self._reported, self._reported_s = self._totals.copy(), now_s
-            problems = sorted(
-                (problem for problem in self._problems.values() if now_s - problem[2] < _HOLD_S), reverse=True
-            )
+            self._problems = {kind: one for kind, one in self._problems.items() if now_s - one[2] < _HOLD_S}
+            problems = sorted(self._problems.values(), reverse=True)
             latencies_ms = 1000 * np.array(self._latencies_s or [0])
             totals = {
                 f"frames {event}": str(self._totals[event])

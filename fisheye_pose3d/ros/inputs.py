@@ -5,19 +5,17 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.io.camera_info import camera_from_info
+from fisheye_pose3d.io.bags.types import COMPRESSED_IMAGE, IMAGE, typestore
+from fisheye_pose3d.io.camera_info import InfoReader
+from fisheye_pose3d.io.files import reading
 from fisheye_pose3d.io.images import MAX_BYTES
-from fisheye_pose3d.io.transforms import TransformBuffer, TransformError
-from fisheye_pose3d.ros.optional import OptionalMessages
+from fisheye_pose3d.io.transforms import TransformBuffer
 from fisheye_pose3d.ros.subscription import MatchedSubscription
 
-_IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 _COMPRESSED = "/compressed"
 
 
@@ -27,7 +25,7 @@ class ImageInput:
     def __init__(
         self, node: Node, on_image: Callable[[bytes], None], *, compressed: bool, reliability: str
     ) -> None:
-        self._node = node
+        self._node, self._types = node, typestore()
         named = node.resolve_topic_name("image")
         self.base_topic = named.removesuffix(_COMPRESSED)
         self._compressed = compressed or named != self.base_topic
@@ -40,7 +38,9 @@ class ImageInput:
     def unpack(self, serialised: bytes) -> Any:
         if len(serialised) > MAX_BYTES:
             raise InputError(f"the image is too large: {len(serialised)} bytes")
-        return deserialize_message(serialised, self._kind)
+        # Unlike rclpy's, this deserialiser leaves the pixels where they are.
+        with reading("the image message", Exception):
+            return self._types.deserialize_cdr(serialised, COMPRESSED_IMAGE if self._compressed else IMAGE)
 
     def silence(self) -> str:
         """Why no images may be coming."""
@@ -48,7 +48,7 @@ class ImageInput:
         others = sorted(
             name
             for name, types in self._node.get_topic_names_and_types()
-            if _IMAGE_TYPES & set(types)
+            if {IMAGE, COMPRESSED_IMAGE} & set(types)
             and name != topic
             and self._node.count_publishers(name)
             and not name.startswith((f"{self._node.get_fully_qualified_name()}/", "/humans/"))
@@ -68,63 +68,38 @@ class LensInput:
     def __init__(self, node: Node, image_topic: str) -> None:
         self._log = node.get_logger()
         self.camera: Camera | None = None
-        self._last: Any = None
+        self._reader = InfoReader()
         topic = node.resolve_topic_name("camera_info")
         if topic == node.resolve_topic_name("camera_info", only_expand=True):
             topic = image_topic.rpartition("/")[0] + "/camera_info"
         self.subscription = MatchedSubscription(node, CameraInfo, topic, self._receive)
 
     def _receive(self, info: CameraInfo) -> None:
-        # Drivers repeat it with every image, and fitting another lens model takes a moment.
-        content = (
-            info.distortion_model,
-            bytes(info.k),
-            bytes(info.d),
-            info.width,
-            info.height,
-            info.binning_x,
-            info.binning_y,
-            info.roi,
-        )
-        if content == self._last:
-            return
-        self._last = content
         try:
-            self.camera = camera_from_info(info)
+            self.camera = self._reader.camera(info)
         except InputError as error:
             self._log.error(f"{self.subscription.topic} is ignored: {error}", throttle_duration_sec=5.0)
 
 
-class PoseInput:
-    """The camera's pose in a fixed frame, from /tf and /tf_static."""
+class TransformInput:
+    """Fills a buffer from /tf_static and, while `refresh` keeps it open, from /tf."""
 
-    def __init__(self, node: Node, fixed_frame: str, optional: OptionalMessages) -> None:
-        self._node, self._fixed_frame = node, fixed_frame
-        self._messages = optional.load("tf2_msgs")
-        self._buffer = TransformBuffer()
+    def __init__(self, node: Node, tf2_msgs: Any, buffer: TransformBuffer) -> None:
+        self._node, self._kind, self._buffer = node, tf2_msgs.TFMessage, buffer
         self._moving: Any = None
-        if self._messages:
-            latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            node.create_subscription(
-                self._messages.TFMessage,
-                "/tf_static",
-                lambda tf: self._buffer.add(tf.transforms, static=True),
-                latched,
-            )
+        latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        node.create_subscription(
+            self._kind, "/tf_static", lambda tf: buffer.add(tf.transforms, static=True), latched
+        )
 
     def refresh(self) -> None:
-        if self._messages and self._moving is None:
+        if self._moving is None:
             qos = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
             self._moving = self._node.create_subscription(
-                self._messages.TFMessage, "/tf", lambda tf: self._buffer.add(tf.transforms, static=False), qos
+                self._kind, "/tf", lambda tf: self._buffer.add(tf.transforms, static=False), qos
             )
 
     def close(self) -> None:
         if self._moving is not None:
             self._node.destroy_subscription(self._moving)
             self._moving = None
-
-    def pose(self, frame_id: str, stamp_s: float) -> Array:
-        if not self._messages and frame_id != self._fixed_frame:
-            raise TransformError(f"no transform to {self._fixed_frame!r}: tf2_msgs is not installed")
-        return self._buffer.lookup(self._fixed_frame, frame_id, stamp_s)

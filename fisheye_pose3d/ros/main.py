@@ -30,7 +30,7 @@ def run_node(arguments: list[str]) -> None:
     node = None
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    _keep_image_buffers()
+    keep_image_buffers()
     with reading("ROS arguments", Exception):
         rclpy.init(args=["pose_node", *arguments], signal_handler_options=SignalHandlerOptions.NO)
     try:
@@ -57,7 +57,7 @@ class _ToRos(logging.Handler):
         self._log.warning(record.getMessage())
 
 
-def _keep_image_buffers() -> None:
+def keep_image_buffers() -> None:
     """glibc returns each large buffer to the kernel; faulting them in again costs a third of a core."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

@@ -1,8 +1,9 @@
 """The node: images in, a stream step on a worker thread, messages out."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,17 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
-from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.estimator import PoseEstimator
-from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.io.image_message import decode_message
-from fisheye_pose3d.io.transforms import TransformError, seconds
+from fisheye_pose3d.io.transforms import TransformBuffer, TransformError, nanoseconds, seconds
 from fisheye_pose3d.results import Frame
+from fisheye_pose3d.ros.calibration import NodeCalibration
 from fisheye_pose3d.ros.configuration import Configuration
 from fisheye_pose3d.ros.health import ERROR, WARN, Health
-from fisheye_pose3d.ros.inputs import ImageInput, LensInput, PoseInput
+from fisheye_pose3d.ros.inputs import ImageInput, LensInput, TransformInput
+from fisheye_pose3d.ros.level_frame import LevelFrame
+from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.optional import OptionalMessages
 from fisheye_pose3d.ros.outputs import Outputs
 from fisheye_pose3d.ros.subscription import MatchedSubscription
@@ -37,34 +39,40 @@ class PoseNode(Node):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__("fisheye_pose3d", **options)
         self._config = config = Configuration(self)
-        self._file_camera = (
-            Camera.load(Path(config["calibration"]).expanduser()) if config["calibration"] else None
+        optional, self._transforms = OptionalMessages(self.get_logger()), TransformBuffer()
+        self._images = ImageInput(
+            self, self._receive, compressed=config["compressed"], reliability=config["reliability"]
         )
+        self._calibration = NodeCalibration(self, config, self._images.base_topic)
         self.get_logger().info("loading the networks; the first start on a machine takes about half a minute")
         self._estimator = PoseEstimator(
             config["preset"], config["weights"] or None, config["device"], threads=config["threads"]
         )
-        self._stream = self._estimator.stream(
-            up=config["up"] if any(config["up"]) else None, height=config["height"] or None
-        )
+        self._stream = self._estimator.stream()
+        self._calibration.start(self._stream)
 
-        optional = OptionalMessages(self.get_logger())
-        self._outputs = Outputs(self, optional, level_frame=config["level_frame"], rep155=config["rep155"])
-        self._images = ImageInput(
-            self, self._receive, compressed=config["compressed"], reliability=config["reliability"]
-        )
+        self._outputs = Outputs(self, optional, rep155=config["rep155"])
         self._lens = LensInput(self, self._images.base_topic)
-        self._poses = PoseInput(self, config["fixed_frame"], optional) if config["fixed_frame"] else None
-        self._inputs: list[MatchedSubscription | PoseInput] = [
+        self._inputs: list[MatchedSubscription | TransformInput] = [
             self._lens.subscription,
-            *([self._poses] if self._poses else []),
             self._images.subscription,
         ]
+        self._fixed_frame, self._floor_frame = config["fixed_frame"], config["floor_frame"]
+        self._tf: TransformInput | None = None
+        self._level: LevelFrame | None = None
+        if (self._fixed_frame or self._floor_frame or config["level_frame"]) and (
+            tf2_msgs := optional.load("tf2_msgs")
+        ):
+            self._tf = TransformInput(self, tf2_msgs, self._transforms)
+            self._inputs.insert(0, self._tf)
+            if config["level_frame"]:
+                self._level = LevelFrame(self, tf2_msgs, config["level_frame"], self._transforms)
 
         self._health, self._throttle, self._worker = Health(), Throttle(), NewestWorker()
         self._paused = self._stalled = False
         self._heard_s = time.monotonic()
         self._frame: Frame | None = None
+        self._warned: tuple[str, ...] = ()
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_service(SetBool, "~/pause", self._pause)
         # On the steady clock, these also run while simulated time stands still.
@@ -108,28 +116,47 @@ class PoseNode(Node):  # type: ignore[misc]
 
     def _process(self, message: Any) -> None:
         image = decode_message(message)
-        header = Header(
-            stamp=message.header.stamp, frame_id=message.header.frame_id or self._config["default_frame_id"]
+        header = make.header(
+            nanoseconds(message.header.stamp), message.header.frame_id or self._config["default_frame_id"]
         )
-        self._stream.thresholds = self._config.thresholds
-        self._stream.use_camera(self._file_camera or self._lens.camera)
-        self._frame = frame = self._stream.step(image, seconds(header.stamp), self._camera_pose(header))
+        place, pose, mount = (header.frame_id, seconds(header.stamp)), None, None
+        with self._despite_tf("tracking as if the camera stood still"):
+            pose = self._transforms.lookup(self._fixed_frame, *place) if self._fixed_frame else None
+        with self._despite_tf("up and the height are not taken from tf"):
+            mount = self._transforms.mount(self._floor_frame, *place) if self._floor_frame else None
+        with self._calibration.lock:
+            self._stream.thresholds = self._config.thresholds
+            self._calibration.give(self._lens.camera, mount)
+            self._frame = frame = self._stream.step(image, place[1], pose)
+        with self._despite_tf("the floor's frame is not published"):
+            if self._level:
+                self._level.publish(header, frame)
         self._outputs.publish(header, frame, image)
         if frame.left_out:
             self._health.problem(
                 "crowd", WARN, f"{frame.left_out} people past max_people are left out; the nearest are kept"
             )
 
-    def _camera_pose(self, header: Header) -> Array | None:
+    @contextmanager
+    def _despite_tf(self, consequence: str) -> Iterator[None]:
         try:
-            return self._poses.pose(header.frame_id, seconds(header.stamp)) if self._poses else None
+            yield
         except TransformError as error:
-            self._complain("tf", WARN, f"tracking as if the camera stood still: {error}")
-            return None
+            self._complain(consequence, WARN, f"{consequence}: {error}")
 
     def _watch(self) -> None:
         if self._paused:
             return
+        if (
+            self._tf
+            and self._level
+            and self._level.published
+            and not (self._fixed_frame or self._floor_frame)
+        ):
+            # /tf was only heard to see that the name is free, and a robot's is costly to unpack.
+            self._inputs.remove(self._tf)
+            self._tf.close()
+            self._tf = None
         for source in self._inputs:
             source.refresh()
         if time.monotonic() - self._heard_s > self._config["input_timeout"]:
@@ -160,16 +187,24 @@ class PoseNode(Node):  # type: ignore[misc]
             self.get_logger().warning(text)
 
     def _diagnose(self) -> None:
+        calibration, warnings = self._calibration.report(self._lens.camera)
+        for warning in warnings:
+            self._health.problem(warning, WARN, warning)
+            if warning not in self._warned:
+                self.get_logger().warning(warning)
+        self._warned = warnings
         report, frame = self._health.report(), self._frame
-        learned = "learned" if self._stream.confirmed else "learned, provisional until someone is seen"
-        values = report.values | {
-            "device": self._estimator.device,
-            "preset": self._estimator.preset,
-            "people": str(len(frame.people) if frame else 0),
-            "calibration": "file" if self._file_camera else "camera_info" if self._lens.camera else learned,
-            "up": str(np.round(frame.up, 3).tolist()) if frame else "unknown",
-            "height (m)": f"{frame.height:.2f}" if frame and frame.height else "unknown",
-        }
+        values = (
+            report.values
+            | calibration
+            | {
+                "device": self._estimator.device,
+                "preset": self._estimator.preset,
+                "people": str(len(frame.people) if frame else 0),
+                "up": str(np.round(frame.up, 3).tolist()) if frame else "unknown",
+                "height (m)": f"{frame.height:.2f}" if frame and frame.height else "unknown",
+            }
+        )
         status = DiagnosticStatus(
             level=bytes([report.level]),
             name=f"{self.get_fully_qualified_name().lstrip('/')}: pose estimation",

@@ -7,17 +7,15 @@ from typing import Any
 
 from geometry_msgs.msg import PoseArray
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from fisheye_pose3d.arrays import Array
-from fisheye_pose3d.geometry.views import level_rotation
 from fisheye_pose3d.io.drawing import overlay
+from fisheye_pose3d.io.markers import marker_array
 from fisheye_pose3d.results import Frame
-from fisheye_pose3d.ros import messages
-from fisheye_pose3d.ros.markers import marker_array
+from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.optional import OptionalMessages
 from fisheye_pose3d.ros.rep155 import BodyPublishers
 
@@ -26,41 +24,31 @@ _Output = tuple[Any, Callable[[Header, Frame], Any]]
 
 
 class Outputs:
-    def __init__(self, node: Node, optional: OptionalMessages, *, level_frame: str, rep155: bool) -> None:
+    def __init__(self, node: Node, optional: OptionalMessages, *, rep155: bool) -> None:
         def output(kind: type, name: str, build: Callable[[Header, Frame], Any]) -> _Output:
             return node.create_publisher(kind, f"~/{name}", _DEPTH), build
 
         self._per_frame = [
-            output(
-                CameraInfo, "camera_info", lambda header, frame: messages.camera_info(header, frame.camera)
-            ),
-            output(PoseArray, "poses", messages.pose_array),
-            output(MarkerArray, "markers", marker_array),
+            output(CameraInfo, "camera_info", lambda header, frame: make.camera_info(header, frame.camera)),
+            output(PoseArray, "poses", make.pose_array),
+            output(MarkerArray, "markers", partial(marker_array, make)),
         ]
         if msgs := optional.load("fisheye_pose3d_msgs"):
-            self._per_frame.insert(
-                0, output(msgs.SkeletonArray, "skeletons", partial(messages.skeleton_array, msgs))
-            )
+            self._per_frame.insert(0, output(msgs.SkeletonArray, "skeletons", make.skeleton_array))
         self._lists: list[_Output] = []
         if msgs := optional.load("vision_msgs"):
-            self._lists.append(
-                output(msgs.Detection3DArray, "detections", partial(messages.detection_array, msgs))
-            )
+            self._lists.append(output(msgs.Detection3DArray, "detections", make.detection_array))
         if msgs := optional.load("people_msgs"):
-            self._lists.append(output(msgs.People, "people", partial(messages.people_list, msgs)))
+            self._lists.append(output(msgs.People, "people", make.people_list))
         self._overlay = node.create_publisher(Image, "~/overlay", 1)
         hri_msgs = optional.load("hri_msgs") if rep155 else None
         self._bodies = BodyPublishers(node, hri_msgs, optional.load("tf2_msgs")) if hri_msgs else None
-        tf2_msgs = optional.load("tf2_msgs") if level_frame else None
-        self._level = LevelFrame(node, tf2_msgs, level_frame) if tf2_msgs else None
         self._last: tuple[Header, Frame] | None = None
 
     def publish(self, header: Header, frame: Frame, image: Array) -> None:
-        if self._level:
-            self._level.publish(header, frame)
         self._send(self._per_frame + self._lists, header, frame, image)
         if self._overlay.get_subscription_count():
-            self._overlay.publish(messages.image_message(header, overlay(image, frame)))
+            self._overlay.publish(make.image(header, overlay(image, frame)))
         self._last = header, frame
 
     def withdraw(self) -> None:
@@ -75,24 +63,3 @@ class Outputs:
                 publisher.publish(build(header, frame))
         if self._bodies:
             self._bodies.publish(header, frame, image)
-
-
-class LevelFrame:
-    """A frame on the floor under the camera. As the camera's child, it gives nothing a second parent."""
-
-    def __init__(self, node: Node, tf2_msgs: Any, name: str) -> None:
-        self._kind, self._name = tf2_msgs.TFMessage, name
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._publisher = node.create_publisher(self._kind, "/tf_static", latched)
-        self._sent: Any = None
-
-    def publish(self, header: Header, frame: Frame) -> None:
-        state = (header.frame_id, frame.up.tolist(), frame.height)
-        if state != self._sent and header.frame_id != self._name:
-            self._sent = state
-            floor = -frame.up * (frame.height or 0)
-            self._publisher.publish(
-                self._kind(
-                    transforms=[messages.transform(header, self._name, floor, level_rotation(frame.up))]
-                )
-            )

@@ -40,6 +40,8 @@ class Parameter:
             and (kind is float or float(value).is_integer())
         ):
             value = kind(value)
+        if kind is str and type(value) is int:
+            value = str(value)
         if type(value) is not kind:
             wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
             raise InputError(f"parameter {self.name} must be {wanted}, not {value!r}")
@@ -80,7 +82,7 @@ _TABLE = (
     ),
     Parameter("device", "auto", "auto, cpu, cuda, cuda:N, or eager for plain PyTorch on the CPU."),
     Parameter("weights", "", "A weights folder or file from training. Empty for the shipped ones."),
-    Parameter("threads", 0, "The most CPU threads to compute on. 0 uses every core.", (0, 256)),
+    Parameter("threads", 0, "The most CPU threads to compute on. 0 chooses by the work.", (0, 256)),
     Parameter("compressed", False, "Subscribe to CompressedImage on the image topic plus /compressed."),
     Parameter(
         "reliability",
@@ -91,7 +93,13 @@ _TABLE = (
     Parameter(
         "calibration",
         "",
-        "A ROS calibration YAML. Empty to use camera_info or, failing that, learn the lens.",
+        "A ROS, Kalibr, Basalt, OpenCV or OCamCalib file. Empty to use camera_info, or else learn the lens.",
+    ),
+    Parameter("calibration_name", "", "Which of that file's cameras, by name or index. Empty for the first."),
+    Parameter(
+        "saved_calibration",
+        "",
+        "The file that save_calibration writes and the node resumes from. Empty for one in ~/.ros.",
     ),
     Parameter(
         "up",
@@ -100,6 +108,9 @@ _TABLE = (
     ),
     Parameter("height", 0.0, "Of the camera above the floor, in metres. 0 if unknown.", (0, MAX_HEIGHT_M)),
     Parameter("fixed_frame", "", "On a moving robot, the tf frame to track in, such as odom."),
+    Parameter(
+        "floor_frame", "", "A tf frame on the floor with z up, such as base_footprint, for up and height."
+    ),
     Parameter(
         "level_frame",
         "",

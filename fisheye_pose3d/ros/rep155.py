@@ -14,7 +14,7 @@ from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.geometry.regions import box_outline
 from fisheye_pose3d.geometry.skeleton import SHOULDERS
 from fisheye_pose3d.results import Frame, Person
-from fisheye_pose3d.ros.messages import image_message, transform
+from fisheye_pose3d.ros.messages import make
 
 # Skeleton2D's order, as COCO indices; 17 is the neck.
 _ORDER = [0, 17, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 1, 2, 3, 4]
@@ -74,7 +74,7 @@ class BodyPublishers:
             self._publish_body(name, header, person, frame, image)
         if self._tf and people:
             frames = [
-                transform(header, f"body_{name}", person.root, person.orientation)
+                make.transform(header, f"body_{name}", person.root, person.orientation)
                 for name, person in people.items()
             ]
             self._tf.publish(self._tf2.TFMessage(transforms=frames))
@@ -107,4 +107,4 @@ class BodyPublishers:
             ]
             skeleton_topic.publish(hri.Skeleton2D(header=header, skeleton=joints))
         if image is not None and cropped_topic.get_subscription_count():
-            cropped_topic.publish(image_message(header, cropped(image, region_of_interest(person, size))))
+            cropped_topic.publish(make.image(header, cropped(image, region_of_interest(person, size))))

@@ -38,3 +38,5 @@ geometry_msgs/Point[17] joints
 Pixel[17] pixels
 # From 0 to 1. Low for a joint that is hidden or outside the picture.
 float32[17] confidence
+# In the image: the centre's x and y, width, height, and degrees clockwise.
+float32[5] box

@@ -7,13 +7,13 @@ from std_msgs.msg import Header
 from support import directions, rotations
 
 from fisheye_pose3d.io.transforms import TransformBuffer, TransformError
-from fisheye_pose3d.ros.messages import transform
+from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.training.augment import turn
 
 
 def link(parent, child, stamp_s=0.0, position=(0, 0, 0), rotation=None):
     header = Header(frame_id=parent, stamp=Time(sec=int(stamp_s), nanosec=round(stamp_s % 1 * 1e9)))
-    return transform(header, child, np.array(position), np.eye(3) if rotation is None else rotation)
+    return make.transform(header, child, np.array(position), np.eye(3) if rotation is None else rotation)
 
 
 def driving(start_s=100):
@@ -66,3 +66,15 @@ def test_loops_and_nonsense_do_no_harm():
     assert buffer.lookup("odom", "base", 100.6)[0, 3] == pytest.approx(0.6)
     with pytest.raises(TransformError):
         buffer.lookup("map", "camera", 100)
+
+
+def test_the_mount_and_the_names_that_are_taken():
+    buffer, header = TransformBuffer(), make.header(0, "base")
+    buffer.add([make.transform(header, "eye", np.array([1, 0, 2.5]), np.diag([1, -1, -1]))], static=True)
+    buffer.add([make.transform(header, "wheel", np.zeros(3), np.eye(3))], static=True)
+    up, height_m = buffer.mount("base", "eye", 5)
+    assert (up.tolist(), height_m) == ([0, 0, -1], 2.5)
+    buffer.check_free("floor", "eye")
+    for name in ("base", "wheel", "eye"):
+        with pytest.raises(TransformError, match="already has"):
+            buffer.check_free(name, "eye")

@@ -9,9 +9,10 @@ from support import LENS, LEVEL, ROOT, STANDING, frame_of, person
 from visualization_msgs.msg import Marker, MarkerArray
 
 from fisheye_pose3d import InputError
+from fisheye_pose3d.io.markers import marker_array
+from fisheye_pose3d.io.messages import body_box
 from fisheye_pose3d.ros import rep155
-from fisheye_pose3d.ros.markers import marker_array
-from fisheye_pose3d.ros.messages import body_box, points
+from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.parameters import PARAMETERS, defaults_yaml
 from fisheye_pose3d.training.augment import turn
 
@@ -19,12 +20,12 @@ HEADER = Header(frame_id="eye")
 
 
 def test_markers_follow_rvizs_rules_and_keep_one_colour_an_id():
-    first = marker_array(HEADER, frame_of(person(number=1), person(number=2, velocity=(1, 0, 0))))
+    first = marker_array(make, HEADER, frame_of(person(number=1), person(number=2, velocity=(1, 0, 0))))
     clear, *markers = deserialize_message(serialize_message(first), MarkerArray).markers
     assert (clear.action, clear.ns, clear.header) == (Marker.DELETEALL, "", HEADER)
     assert len({(marker.ns, marker.id) for marker in markers}) == len(markers) == 7
     assert all(marker.ns and marker.lifetime.sec and (marker.points or marker.text) for marker in markers)
-    later = marker_array(HEADER, frame_of(person(number=2))).markers[1]
+    later = marker_array(make, HEADER, frame_of(person(number=2))).markers[1]
     same = [
         abs(marker.color.r - later.color.r) + abs(marker.color.g - later.color.g) < 1e-6 for marker in markers
     ]
@@ -33,7 +34,7 @@ def test_markers_follow_rvizs_rules_and_keep_one_colour_an_id():
 
 @pytest.mark.parametrize("kind", [np.float32, int])
 def test_numpy_numbers_survive_serialisation(kind):
-    (point,) = points(np.array([1, 2, 3], kind))
+    (point,) = make.points(np.array([1, 2, 3], kind))
     assert deserialize_message(serialize_message(point), type(point)).z == 3
 
 

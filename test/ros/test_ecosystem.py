@@ -11,7 +11,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
 from fisheye_pose3d.io.transforms import TransformBuffer
-from fisheye_pose3d.ros.messages import transform
+from fisheye_pose3d.ros.messages import make
 
 LATCHED = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -62,7 +62,7 @@ def test_velocities_are_relative_to_the_fixed_frame_and_the_floor_frame_is_level
         client,
     ):
         statics = client.listen(tf2.TFMessage, "/tf_static", LATCHED)
-        mount = transform(Header(frame_id="base"), "eye", np.array([0, 0, 3]), np.diag([1, -1, -1]))
+        mount = make.transform(Header(frame_id="base"), "eye", np.array([0, 0, 3]), np.diag([1, -1, -1]))
         client.node.create_publisher(tf2.TFMessage, "/tf_static", LATCHED).publish(
             tf2.TFMessage(transforms=[mount])
         )
@@ -72,23 +72,38 @@ def test_velocities_are_relative_to_the_fixed_frame_and_the_floor_frame_is_level
         for t in np.arange(0, 3, 0.1):
             header = Header(stamp=client.header(50 + t).stamp, frame_id="odom")
             moving.publish(
-                tf2.TFMessage(transforms=[transform(header, "base", np.array([0, t, 0]), np.eye(3))])
+                tf2.TFMessage(transforms=[make.transform(header, "base", np.array([0, t, 0]), np.eye(3))])
             )
             result = client.result(client.image(picture, 50 + t))
         assert result.header.frame_id == "eye" and len(result.skeletons) == len(sample.labels)
         assert all(abs(one.velocity.y + 1) < 0.1 and abs(one.velocity.x) < 0.1 for one in result.skeletons)
+        client.until(lambda: len(statics) > 1, lambda: client.result(client.image(picture, 53)))
         buffer = TransformBuffer()
         buffer.add([one for message in statics for one in message.transforms], static=True)
         np.testing.assert_allclose(buffer.lookup("base", "floor", 0)[2], (0, 0, 1, 0), atol=1e-6)
 
 
-def test_ros2_launch(running, picture):
+@pytest.fixture
+def installed():
     pytest.importorskip("launch_ros")
     if (
         not shutil.which("ros2")
         or subprocess.run(["ros2", "pkg", "prefix", "fisheye_pose3d"], capture_output=True).returncode
     ):
         pytest.skip("the package is not built with colcon and sourced")
+
+
+def test_replay_launch(installed, running, walk):
+    line = ["ros2", "launch", "fisheye_pose3d", "replay.launch.py", f"input:={walk / 'bag'}", "rviz:=false"]
+    with running("again", line=[*line, "namespace:=again", "max_people:=2", "fixed_frame:=odom"]) as (
+        node,
+        client,
+    ):
+        assert len(client.until(lambda: client.got["skeletons"][10:])[0].skeletons) == 2
+    assert node.log.count("finished cleanly") == 2
+
+
+def test_ros2_launch(installed, running, picture):
     line = [
         "ros2",
         "launch",
@@ -105,3 +120,20 @@ def test_ros2_launch(running, picture):
         [*line, "calibration:=/no/lens.yaml"], capture_output=True, text=True, timeout=120
     )
     assert failed.returncode and "/no/lens.yaml" in failed.stdout
+
+
+def test_the_mount_comes_from_tf_and_no_frame_gets_a_second_parent(running, picture):
+    tf2 = pytest.importorskip("tf2_msgs.msg")
+    with running("mounted", "floor_frame:=base", "level_frame:=base") as (node, client):
+        statics = client.listen(tf2.TFMessage, "/tf_static", LATCHED)
+        mount = make.transform(Header(frame_id="base"), "eye", np.array([0, 0, 2.9]), np.diag([1, -1, -1]))
+        client.node.create_publisher(tf2.TFMessage, "/tf_static", LATCHED).publish(
+            tf2.TFMessage(transforms=[mount])
+        )
+        status = client.status(
+            lambda status: status.values["up source"] == "tf", lambda: client.result(client.image(picture))
+        )
+        assert (status.values["height source"], status.values["height (m)"]) == ("tf", "2.90")
+        client.spin(2.5)
+        client.result(client.image(picture))
+        assert "tf already has a frame called 'base'" in node.log and len(statics) == 1

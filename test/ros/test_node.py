@@ -20,7 +20,7 @@ from fisheye_pose3d.geometry.skeleton import JOINT_NAMES
 from fisheye_pose3d.io.camera_info import camera_from_info
 from fisheye_pose3d.io.image_message import decode_message
 from fisheye_pose3d.ros.health import ERROR, OK, WARN
-from fisheye_pose3d.ros.messages import camera_info
+from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.parameters import PARAMETERS
 
 
@@ -174,7 +174,7 @@ def test_one_camera_info_serves_every_later_image(node, client, picture, sample)
     lens = client.node.create_publisher(CameraInfo, "cam/camera_info", 1)
     client.until(lens.get_subscription_count)
     client.spin(0.5)
-    lens.publish(camera_info(client.header(0), sample.camera))
+    lens.publish(make.camera_info(client.header(0), sample.camera))
     client.status(lambda status: status.values["calibration"] == "camera_info")
     for _ in range(10):
         assert camera_from_info(client.result(client.image(picture), topic="camera_info")) == sample.camera

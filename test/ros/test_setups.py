@@ -1,10 +1,12 @@
 """Nodes that are started in other ways."""
 
 import array
+import signal
 import subprocess
 import sys
 import threading
 from contextlib import closing
+from itertools import pairwise
 
 import fisheye_pose3d_msgs.msg
 import pytest
@@ -13,13 +15,14 @@ from geometry_msgs.msg import Twist
 from harness import Client
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_srvs.srv import Trigger
 from support import ROOT, SAMPLE, command, frame_of, person
 
-from fisheye_pose3d import Stream
+from fisheye_pose3d import Camera, Stream
 from fisheye_pose3d.io.camera_info import camera_from_info
 from fisheye_pose3d.io.images import read_image
 from fisheye_pose3d.ros.health import ERROR
-from fisheye_pose3d.ros.messages import skeleton_array
+from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.node import PoseNode
 
 
@@ -113,9 +116,7 @@ def test_the_follower_example_turns_to_the_nearest_person_and_stops_without_one(
             fisheye_pose3d_msgs.msg.SkeletonArray, "fisheye_pose3d/skeletons", 1
         )
         line = [sys.executable, ROOT / "examples/follow_nearest.py", "--ros-args", "-r", "__ns:=/follow"]
-        people = skeleton_array(
-            fisheye_pose3d_msgs.msg, client.header(), frame_of(person((4, 0, 4), 1), person((-1, 0, 3), 2))
-        )
+        people = make.skeleton_array(client.header(), frame_of(person((4, 0, 4), 1), person((-1, 0, 3), 2)))
         with subprocess.Popen(line) as follower:
             try:
                 client.until(
@@ -125,3 +126,50 @@ def test_the_follower_example_turns_to_the_nearest_person_and_stops_without_one(
                 client.until(lambda: commands[-1] == Twist())
             finally:
                 follower.terminate()
+
+
+def test_the_calibration_is_saved_resumed_and_reset(running, picture, tmp_path):
+    store = tmp_path / "kept.yaml"
+    with running("keeper", f"saved_calibration:={store}") as (_, client):
+        assert not client.call(Trigger, "save_calibration").success
+        client.result(client.image(picture))
+        assert client.call(Trigger, "save_calibration").success
+    with running("keeper", f"saved_calibration:={store}") as (_, client):
+        client.listen(CameraInfo, "fisheye_pose3d/camera_info")
+        assert camera_from_info(client.result(client.image(picture), topic="camera_info")) == Camera.load(
+            store
+        )
+        values = client.status(lambda status: status.values["calibration"] == "saved").values
+        assert values["up source"] == "saved" and 0 < float(values["lens uncertainty (deg)"]) < 2
+        assert client.call(Trigger, "reset_calibration").success
+        client.result(client.image(picture))
+        client.status(lambda status: status.values["calibration"] == "learned")
+    assert [path.name for path in tmp_path.iterdir()] == ["kept.yaml.old"]
+    store.write_bytes((tmp_path / "kept.yaml.old").read_bytes()[:100])
+    with running("keeper", f"saved_calibration:={store}") as (node, client):
+        assert client.result(client.image(picture)).skeletons and f"is ignored: {store}" in node.log
+
+
+def test_play_feeds_the_node_a_looping_bag_on_simulated_time(running, walk):
+    line = [
+        sys.executable,
+        "-m",
+        "fisheye_pose3d",
+        "play",
+        walk / "bag",
+        "--clock",
+        "--loop",
+        "--rate",
+        "2",
+        "--ros-args",
+    ]
+    line += ["-r", "image:=/replay/cam/image_raw", "-r", "camera_info:=/replay/cam/camera_info"]
+    with running("replay", "use_sim_time:=true") as (_, client), subprocess.Popen(line) as player:
+        try:
+            got = client.got["skeletons"]
+            client.until(lambda: any(a.header.stamp.sec > b.header.stamp.sec for a, b in pairwise(got)))
+            assert client.status().values["calibration"] == "camera_info" and got[-1].skeletons
+            assert client.got["diagnostics"][-1].header.stamp.sec < 4
+        finally:
+            player.send_signal(signal.SIGINT)
+    assert player.returncode == 0

@@ -1,0 +1,88 @@
+"""`evaluate`."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fisheye_pose3d.commands import options
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.io.files import refuse_overwriting, write_json
+from fisheye_pose3d.progress import progress_bar
+
+
+def evaluate(
+    dataset: Annotated[Path, Argument(help="An annotations.json, its folder, or a bag with ground truth.")],
+    output: Annotated[Path, Option(help="A folder for metrics.json and report.html.")],
+    given: Annotated[
+        str, Option(help="What the estimator is told, from lens,up,height,boxes. Default: nothing.")
+    ] = "",
+    predictions: Annotated[
+        Path | None, Option(help="Score the skeletons in this bag instead, matched by stamp.")
+    ] = None,
+    compare: Annotated[Path | None, Option(help="Another run's folder, to show beside this one.")] = None,
+    fps: options.Fps = None,
+    topic: options.Topic = None,
+    camera_info: options.InfoTopic = None,
+    fixed_frame: options.FixedFrame = None,
+    floor_frame: options.FloorFrame = None,
+    truth_topic: Annotated[str | None, Option(help="The bag's ground truth. Default: /ground_truth.")] = None,
+    predictions_topic: Annotated[str | None, Option(help="If --predictions has several.")] = None,
+    preset: options.Preset = "auto",
+    weights: options.Weights = None,
+    device: options.Device = "auto",
+    threads: options.Threads = 0,
+) -> None:
+    """Score the estimator, or a recording of the node, on labelled frames."""
+    from fisheye_pose3d.commands.session import between_frames
+    from fisheye_pose3d.estimator import PoseEstimator
+    from fisheye_pose3d.evaluation.details import Details
+    from fisheye_pose3d.evaluation.predict import parse_given, predict, recorded
+    from fisheye_pose3d.evaluation.report import read_run, write_report
+    from fisheye_pose3d.evaluation.summary import Scorer
+    from fisheye_pose3d.evaluation.truth import open_truth
+    from fisheye_pose3d.io.frames import BagChoices
+
+    told, others = parse_given(given), [read_run(compare)] if compare else []
+    if told and predictions:
+        raise InputError("--given has no effect on --predictions, which were made already")
+    metrics_path, report_path = output / "metrics.json", output / "report.html"
+    choices = BagChoices(topic, camera_info, fixed_frame, floor_frame)
+    with closing(open_truth(dataset, fps, choices, truth_topic)) as frames:
+        refuse_overwriting([metrics_path, report_path], frames.paths)
+        output.mkdir(parents=True, exist_ok=True)
+        facts: dict[str, object] = {"dataset": str(dataset)}
+        if predictions:
+            outcomes = recorded(predictions, predictions_topic, frames)
+            facts["predictions"] = str(predictions)
+        else:
+            estimator = PoseEstimator(preset, weights, device, threads=threads)
+            outcomes = predict(estimator, frames, told)
+            facts |= {"preset": estimator.preset, "device": estimator.device, "given": sorted(told)}
+        scorer, details, count = Scorer(), Details(), 0
+        with between_frames(frames.problems) as stop:
+            with progress_bar() as bar:
+                for outcome in bar.track(outcomes, frames.count, description="evaluating"):
+                    if matching := scorer.add(outcome):
+                        details.add(outcome, matching)
+                    count += 1
+                    if stop.is_set():
+                        break
+            if not count:
+                raise InputError(
+                    "; ".join([f"{dataset}: no image has ground truth with its stamp", *frames.problems])
+                )
+            facts |= {"frames_scored": count, "frames_in_dataset": frames.count}
+            figures = scorer.figures()
+            write_json(metrics_path, {"format_version": 1} | facts | figures)
+            words = {key.replace("_", " "): value for key, value in facts.items()}
+            words |= {"given": ", ".join(sorted(told)) or "nothing"} if "given" in facts else {}
+            run = {"name": output.resolve().name, "facts": words, "metrics": figures} | details.as_json()
+            write_report([run, *others], report_path)
+            print(
+                json.dumps(
+                    facts | {key: value for key, value in figures.items() if key != "intervals"}, indent=2
+                )
+            )

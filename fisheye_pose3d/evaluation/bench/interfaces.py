@@ -1,0 +1,104 @@
+"""Times one case through the library, the command or the node, each in a process of its own."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.evaluation.bench.cases import RATE_HZ, WARM_UP_FRAMES, Case, Figures, latency_figures
+from fisheye_pose3d.evaluation.bench.machine import cpu_s, memory_mb
+from fisheye_pose3d.io.images import read_image
+
+_POLL_S = 0.002
+
+
+def time_library(case: Case) -> Figures:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_stream, case).result()
+
+
+def _stream(case: Case) -> Figures:
+    """Only `step` is timed, and decoding is not."""
+    from fisheye_pose3d.estimator import PoseEstimator
+
+    estimator = PoseEstimator(case.preset, case.weights, case.device, threads=case.threads)
+    stream, steps, stages = estimator.stream(), [], []
+    for index, path in enumerate(case.playlist()):
+        image = read_image(path)
+        wall_s, core_s = time.perf_counter(), time.process_time()
+        people = len(stream.step(image, index / RATE_HZ).people)
+        steps.append((time.perf_counter() - wall_s, time.process_time() - core_s, people))
+        stages.append(stream.stages_s)
+    latencies_s, cores_s, found = np.array(steps[WARM_UP_FRAMES:]).T
+    return latency_figures(latencies_s) | {
+        "core_ms": round(1000 * cores_s.mean(), 2),
+        "peak_mb": memory_mb(os.getpid(), peak=True),
+        "found": round(found.mean(), 1),
+        "device": estimator.device,
+        "stages_ms": {
+            name: round(1000 * float(np.mean([laps[name] for laps in stages[WARM_UP_FRAMES:]])), 2)
+            for name in stages[0]
+        },
+    }
+
+
+def time_command(case: Case) -> Figures:
+    """`run` on JPEG files, without drawing. A frame's latency is the time between two results."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, results = Path(scratch), Path(scratch) / "results.jsonl"
+        for index, path in enumerate(case.playlist()):
+            (folder / f"{index}.jpg").symlink_to(path.resolve())
+        results.touch()
+        line = [sys.executable, "-m", "fisheye_pose3d", "run", scratch, "--output", scratch, "--no-draw"]
+        line += [f"--{name}={value}" for name, value in (case.settings() | {"fps": RATE_HZ}).items()]
+        marks, peak_mb = [], 0
+        with results.open() as lines, subprocess.Popen(line, stdout=-1, stderr=-1, text=True) as process:
+            while process.poll() is None:
+                if count := lines.read().count("\n"):
+                    marks += [(time.perf_counter(), cpu_s(process.pid))] * count
+                    peak_mb = max(peak_mb, memory_mb(process.pid, peak=True))
+                time.sleep(_POLL_S)
+            if process.returncode:
+                raise InputError(process.communicate()[1].splitlines()[-1])
+    times_s, cores_s = np.array(marks[WARM_UP_FRAMES - 1 :]).T
+    core_ms = round(1000 * np.diff(cores_s).mean(), 2)
+    return latency_figures(np.diff(times_s)) | {"core_ms": core_ms, "peak_mb": peak_mb}
+
+
+def time_node(case: Case) -> Figures:
+    """Raw images over DDS at the camera's rate. Latency runs from publishing to hearing the skeletons."""
+    from fisheye_pose3d.ros.rig import NodeRig
+
+    playlist = case.playlist()
+    images = {path: NodeRig.image(read_image(path)) for path in set(playlist)}
+    settings = [part for name, value in case.settings().items() for part in ("-p", f"{name}:={value}")]
+    with NodeRig(["--ros-args", *settings]) as rig:
+        first_s, pid = rig.await_first_result(images[playlist[0]]), rig.process.pid
+        for index, path in enumerate(playlist):
+            if index in (0, WARM_UP_FRAMES):
+                start_s, start_core_s, rig.results = time.time() - index / RATE_HZ, cpu_s(pid), []
+            rig.send(images[path])
+            rig.wait(start_s + (index + 1) / RATE_HZ)
+        span_s = time.time() - start_s - WARM_UP_FRAMES / RATE_HZ
+        rig.await_result()
+        return latency_figures([result.latency_s for result in rig.results]) | {
+            "core_ms": round(1000 * (cpu_s(pid) - start_core_s) / len(rig.results), 2),
+            "peak_mb": memory_mb(pid, peak=True),
+            "rate_hz": round(len(rig.results) / span_s, 1),
+            "first_result_s": round(first_s, 1),
+        }
+
+
+TIMERS: dict[str, Callable[[Case], Figures]] = {
+    "library": time_library,
+    "command": time_command,
+    "node": time_node,
+}

@@ -1,0 +1,82 @@
+"""The peers' costs: MediaPipe's, in an environment of its own, and the paper's architecture's."""
+
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.evaluation.bench.cases import Figures
+from fisheye_pose3d.geometry.regions import Region
+from fisheye_pose3d.geometry.sampling import SamplingMap
+from fisheye_pose3d.io.dataset import read_dataset
+from fisheye_pose3d.io.images import read_image
+
+_CROP_SIZE = (256, 256)
+_MAX_PEOPLE = 10
+_PAPER_FRAMES = 5
+# One instance a person. Only frames on which it keeps the person count, which leaves out its detector.
+_SCRIPT = """
+import json, sys, time
+import mediapipe, numpy
+costs = []
+for crops in numpy.load(sys.argv[1]).values():
+    with mediapipe.solutions.pose.Pose(static_image_mode=False, model_complexity=1) as pose:
+        kept = 0
+        for crop in crops:
+            started = time.process_time()
+            kept = kept + 1 if pose.process(crop).pose_landmarks else 0
+            costs += [time.process_time() - started] * (kept > 2)
+print(json.dumps({"version": mediapipe.__version__, "costs": costs}))
+"""
+
+
+def time_mediapipe(python: Path, scene: Path) -> Figures:
+    """It is handed upright crops from the true boxes and lens, and their cost is not counted."""
+    crops: dict[str, list[object]] = {}
+    for truth in read_dataset(scene):
+        image, camera = read_image(truth.path), truth.assumed_camera()
+        for label in truth.labels[:_MAX_PEOPLE]:
+            view = Region.of_box(label.box, camera, truth.assumed_up()).crop(_CROP_SIZE)
+            crops.setdefault(f"p{label.person_id}", []).append(
+                SamplingMap.of(view, camera).picture(image)[..., ::-1]
+            )
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(path := Path(scratch) / "crops.npz", **crops)  # type: ignore[arg-type]
+        done = subprocess.run([python, "-I", "-c", _SCRIPT, path], capture_output=True, text=True)
+    if done.returncode:
+        raise InputError(f"{python} could not run MediaPipe: {' '.join(done.stderr.splitlines()[-1:])}")
+    answer = json.loads(done.stdout.splitlines()[-1])
+    if not answer["costs"]:
+        raise InputError("MediaPipe kept nobody in this scene")
+    return {
+        "version": answer["version"],
+        "frames_kept": len(answer["costs"]),
+        "core_ms_per_person": round(1000 * float(np.mean(answer["costs"])), 2),
+    }
+
+
+def time_paper(scene: Path, threads: int) -> Figures:
+    """In eager PyTorch, handed true boxes. Its weights are random, which costs the same."""
+    import torch
+
+    from fisheye_pose3d.networks.paper import PaperNet
+    from fisheye_pose3d.raw_posing import paper_inputs, squares_round
+    from fisheye_pose3d.runtime.eager import as_input
+
+    torch.set_num_threads(threads or 1)
+    network, costs_s, people = PaperNet().eval(), [], []
+    for truth in read_dataset(scene)[:_PAPER_FRAMES]:
+        image, squares = (
+            read_image(truth.path),
+            squares_round(np.array([label.box for label in truth.labels])),
+        )
+        started_s = time.process_time()
+        with torch.inference_mode():
+            network(*map(as_input, paper_inputs(image, squares, truth.assumed_camera(), network.side_px)))
+        costs_s.append(time.process_time() - started_s)
+        people.append(len(squares))
+    return {"people": float(np.mean(people)), "core_ms": round(1000 * float(np.mean(costs_s[1:])), 1)}

@@ -1,0 +1,100 @@
+"""Labelled frames, from an annotations file or from a bag with a ground-truth topic."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.io.dataset import LabelledImage, read_dataset
+from fisheye_pose3d.io.files import is_bag, reading
+from fisheye_pose3d.io.frames import BagChoices
+from fisheye_pose3d.io.images import read_image
+
+
+class AnnotatedFrames:
+    def __init__(self, path: Path, fps: float | None) -> None:
+        self._images = read_dataset(path)
+        if not self._images:
+            raise InputError(f"{path}: it lists no images")
+        if fps:
+            self._images = [replace(truth, stamp_s=index / fps) for index, truth in enumerate(self._images)]
+        self.paths, self.count = [path, *(truth.path for truth in self._images)], len(self._images)
+        self.is_sequence = all(truth.stamp_s is not None for truth in self._images)
+        self.problems: list[str] = []
+
+    def __iter__(self) -> Iterator[tuple[LabelledImage, Array]]:
+        for truth in self._images:
+            image = read_image(truth.path)
+            if image.shape[:2] != (truth.height, truth.width):
+                sizes = f"{image.shape[1]}x{image.shape[0]}, but annotated as {truth.width}x{truth.height}"
+                raise InputError(f"{truth.path}: it is {sizes}")
+            yield truth, image
+
+    def close(self) -> None:
+        pass
+
+
+class BagTruth:
+    """The true lens is the bag's `camera_info`, and the true mount comes from its tf."""
+
+    is_sequence = True
+
+    def __init__(self, path: Path, choices: BagChoices, topic: str | None) -> None:
+        from fisheye_pose3d.io.bags.frames import BagFrames
+        from fisheye_pose3d.io.bags.ground_truth import TRUTH_FLOOR_FRAME, TRUTH_TOPIC
+        from fisheye_pose3d.io.bags.stamped import ByStamp
+        from fisheye_pose3d.io.bags.types import SKELETONS
+
+        self._frames = BagFrames(
+            path, replace(choices, floor_frame=choices.floor_frame or TRUTH_FLOOR_FRAME), None
+        )
+        bag = self._frames.bag
+        topic = topic or (TRUTH_TOPIC if TRUTH_TOPIC in bag.kinds else None)
+        # A node's own output is never taken for the truth unless it is named.
+        topics = [
+            one for one in bag.topics(SKELETONS) if topic or not one.endswith("fisheye_pose3d/skeletons")
+        ]
+        self._labels = ByStamp(bag, bag.choose(topics, topic, "ground truth", "--truth-topic"))
+        self.paths, self.count, self.problems = self._frames.paths, self._frames.count, self._frames.problems
+
+    def __iter__(self) -> Iterator[tuple[LabelledImage, Array]]:
+        """Frames that have no ground truth are passed over."""
+        from fisheye_pose3d.io.bags.ground_truth import label_from
+
+        for frame in self._frames.read_ahead():
+            if (message := self._labels.at(frame.stamp_ns)) is None:
+                continue
+            name, (height, width) = frame.path / f"frame {frame.index}", frame.image.shape[:2]
+            with reading(name):
+                labels = list(map(label_from, message.skeletons))
+                camera = frame.camera and frame.camera.resized(width, height)
+            yield (
+                LabelledImage(
+                    name,
+                    width,
+                    height,
+                    labels,
+                    camera,
+                    frame.up,
+                    frame.height_m,
+                    None,
+                    frame.stamp_s,
+                    frame.pose,
+                ),
+                frame.image,
+            )
+
+    def close(self) -> None:
+        self._frames.close()
+
+
+Truth = AnnotatedFrames | BagTruth
+
+
+def open_truth(
+    path: Path, fps: float | None = None, choices: BagChoices | None = None, topic: str | None = None
+) -> Truth:
+    if path.exists() and is_bag(path) and not (path / "annotations.json").exists():
+        return BagTruth(path, choices or BagChoices(), topic)
+    return AnnotatedFrames(path, fps)

@@ -1,0 +1,136 @@
+"""A bag's images, each with the lens, pose and mount that the bag gives for it."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.io.bags.reader import Bag
+from fisheye_pose3d.io.bags.salvage import Record
+from fisheye_pose3d.io.bags.types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+from fisheye_pose3d.io.camera_info import InfoReader
+from fisheye_pose3d.io.frames import BagChoices, Source, SourceFrame
+from fisheye_pose3d.io.image_message import decode_message
+from fisheye_pose3d.io.transforms import TransformBuffer, TransformError, nanoseconds
+
+USUAL_FIXED_FRAME = "odom"
+# An image's transforms are often recorded a moment after it.
+_HOLD_NS, _MAX_HELD = 200_000_000, 8
+_log = logging.getLogger(__name__)
+
+
+class BagFrames(Source):
+    def __init__(self, path: Path, choices: BagChoices, fps: float | None) -> None:
+        self.bag, self._choices, self._given_fps = (bag := Bag(path)), choices, fps
+        images = bag.topics(IMAGE, COMPRESSED_IMAGE)
+        if choices.topic is None:
+            # The same pictures twice, depth, and the node's own overlay are no choice at all.
+            images = [
+                topic
+                for topic in images
+                if topic.removesuffix("/compressed") not in set(images) - {topic}
+                and not topic.endswith(("/compressedDepth", "fisheye_pose3d/overlay", "/cropped"))
+            ] or images
+        self.topic = bag.choose(images, choices.topic, "image", "--topic")
+        self._info_topic = self._find_info_topic()
+        self._tf_topics = [topic for topic in bag.kinds if topic.rpartition("/")[2] in ("tf", "tf_static")]
+        self._transforms, self._infos = TransformBuffer(), InfoReader()
+        self._camera: Camera | None = None
+        self._warned: set[str] = set()
+        super().__init__(bag.files, bag.counts[self.topic], fps or self._rate(), bag.problems)
+
+    def close(self) -> None:
+        self.bag.close()
+
+    def _find_info_topic(self) -> str | None:
+        infos, wanted = self.bag.topics(CAMERA_INFO), self._choices.camera_info
+        if wanted is not None:
+            return self.bag.choose(infos, wanted, "CameraInfo", "--camera-info") if wanted != "none" else None
+        folder = self.topic.removesuffix("/compressed").rpartition("/")[0].strip("/")
+        return next(
+            (topic for topic in infos if topic.strip("/") == f"{folder}/camera_info".strip("/")), None
+        )
+
+    def _rate(self) -> float:
+        times_ns = [record.logged_ns for record in islice(self.bag.records([self.topic]), 20)]
+        return (
+            1e9 * (len(times_ns) - 1) / span_ns
+            if (span_ns := max(times_ns, default=0) - min(times_ns, default=0))
+            else 30.0
+        )
+
+    def __iter__(self) -> Iterator[SourceFrame]:
+        previous_ns = None
+        for index, (record, transforms) in enumerate(self._images()):
+            try:
+                message = self.bag.unpack(record)
+                image, stamp_ns = decode_message(message), nanoseconds(message.header.stamp)
+            except InputError as error:
+                self.note(f"{self.bag.path}: frame {index}: {error}")
+                continue
+            # Stamps that a driver left unset would make the result depend on this machine's speed.
+            unset = stamp_ns == previous_ns or (stamp_ns == 0 and record.logged_ns > 10**9)
+            previous_ns, stamp_s = stamp_ns, (record.logged_ns if unset else stamp_ns) / 1e9
+            stamp_s = index / self._given_fps if self._given_fps else stamp_s
+            frame_id = message.header.frame_id or "camera"
+            frame = SourceFrame(
+                self.bag.path, index, image, stamp_s, stamp_ns, frame_id, self._camera, transforms
+            )
+            yield self._located(frame, stamp_ns / 1e9)
+
+    def _images(self) -> Iterator[tuple[Record, list[tuple[Any, bool]]]]:
+        """Each image, once the messages round it have been read, and the tf messages since the last."""
+        infos = [self._info_topic] if self._info_topic else []
+        held: deque[Record] = deque()
+        lenses = deque(islice(self.bag.records(infos), 1))
+        transforms: list[tuple[Any, bool]] = []
+        for record in chain(self.bag.records({self.topic, *infos, *self._tf_topics}), [None]):
+            while held and (
+                record is None or len(held) > _MAX_HELD or record.logged_ns > held[0].logged_ns + _HOLD_NS
+            ):
+                while lenses and (self._camera is None or lenses[0].logged_ns <= held[0].logged_ns):
+                    self._use_info(lenses.popleft())
+                yield held.popleft(), transforms
+                transforms = []
+            if record is None:
+                return
+            if record.topic in self._tf_topics:
+                with suppress(InputError, AttributeError):
+                    message, static = self.bag.unpack(record), record.topic.endswith("static")
+                    self._transforms.add(message.transforms, static=static)
+                    transforms += [(message, static)] * (static or bool(held))
+            else:
+                (held if record.topic == self.topic else lenses).append(record)
+
+    def _use_info(self, record: Record) -> None:
+        try:
+            self._camera = self._infos.camera(self.bag.unpack(record))
+        except InputError as error:
+            self._warn("info", f"{record.topic} is ignored: {error}")
+
+    def _located(self, frame: SourceFrame, stamp_s: float) -> SourceFrame:
+        fixed, floor = self._choices.fixed_frame, self._choices.floor_frame
+        try:
+            frame = replace(
+                frame, pose=self._transforms.lookup(fixed or USUAL_FIXED_FRAME, frame.frame_id, stamp_s)
+            )
+        except TransformError as error:
+            if fixed:
+                self._warn("fixed", f"tracking as if the camera stood still: {error}")
+        try:
+            up, height_m = self._transforms.mount(floor, frame.frame_id, stamp_s) if floor else (None, None)
+        except TransformError as error:
+            self._warn("floor", f"up and the height are not taken from tf: {error}")
+            return frame
+        return replace(frame, up=up, height_m=height_m)
+
+    def _warn(self, kind: str, text: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            _log.warning("%s: %s", self.bag.path, text)

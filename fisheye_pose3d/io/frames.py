@@ -1,0 +1,78 @@
+"""What every source of frames has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fisheye_pose3d.arrays import Array
+from fisheye_pose3d.geometry.camera import Camera
+
+_MAX_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class BagChoices:
+    """Topics and tf frames. Each that is None is found by itself, or done without."""
+
+    topic: str | None = None
+    camera_info: str | None = None
+    fixed_frame: str | None = None
+    floor_frame: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceFrame:
+    path: Path
+    index: int
+    image: Array
+    stamp_s: float | None
+    """None for a still."""
+    header_ns: int | None = None
+    frame_id: str = "camera"
+    camera: Camera | None = None
+    transforms: Sequence[tuple[Any, bool]] = ()
+    """A bag's tf messages since the last frame, and whether each is static."""
+    pose: Array | None = None
+    up: Array | None = None
+    height_m: float | None = None
+
+    @property
+    def stamp_ns(self) -> int:
+        """For a message's header: the one that the image had, if any. Stills are a second apart."""
+        if self.header_ns is not None:
+            return self.header_ns
+        return round(1e9 * (self.index if self.stamp_s is None else self.stamp_s))
+
+
+class Source(ABC):
+    """What can't be read lands in `problems`, and the rest is still given."""
+
+    def __init__(
+        self, paths: list[Path], count: int, fps: float | None, problems: list[str] | None = None
+    ) -> None:
+        self.paths, self.count, self.fps = paths, count, fps
+        self.problems = [] if problems is None else problems
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[SourceFrame]: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of any files."""
+
+    def note(self, problem: str) -> None:
+        if len(self.problems) <= _MAX_PROBLEMS:
+            self.problems.append(
+                problem if len(self.problems) < _MAX_PROBLEMS else "and more frames after those"
+            )
+
+    def read_ahead(self) -> Iterator[SourceFrame]:
+        """The frames, each decoded while the one before it is worked on."""
+        frames = iter(self)
+        with ThreadPoolExecutor(1, "reading") as pool:
+            coming = pool.submit(next, frames, None)
+            while (frame := coming.result()) is not None:
+                coming = pool.submit(next, frames, None)
+                yield frame

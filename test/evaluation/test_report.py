@@ -1,0 +1,101 @@
+"""`evaluate` on bags and recordings, and its report in a real browser."""
+
+import json
+import os
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from support import SAMPLE
+
+from fisheye_pose3d.io.bags.types import make
+from fisheye_pose3d.io.bags.writer import BagWriter
+
+HOSTILE = "<img src=x onerror=document.title=1><!--{{hash}}<script>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+        pytest.skip("chromium and chromium-driver are not installed")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in (
+        "headless",
+        "disable-gpu",
+        "disable-background-networking",
+        "disable-component-update",
+        "disable-quic",
+    ):
+        options.add_argument(f"--{flag}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, Service(shutil.which("chromedriver"))) as driver:
+        driver.set_window_size(1280, 900)
+        yield driver
+
+
+def figures(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def test_a_bag_its_annotations_and_a_recording_score_alike(cli, tmp_path, walk):
+    for name, dataset in (("json", walk), ("bag", walk / "bag")):
+        assert cli("evaluate", dataset, "--output", name, "--given", "lens,up,height") == 0
+    assert (
+        cli("run", walk / "bag", "--floor-frame", "odom", "--output", "run", "--format", "mcap", "--no-draw")
+        == 0
+    )
+    assert cli("evaluate", walk / "bag", "--predictions", "run/bag", "--output", "recorded") == 0
+    expected, *others = (figures(tmp_path / name) for name in ("json", "bag", "recorded"))
+    assert expected["tracking"]["mota"] > 0.7 and others[1]["delivery"]["frames_dropped"] == 0
+    for other in others:
+        assert other["3d"] == pytest.approx(expected["3d"], rel=0.05, abs=2)
+        assert other["tracking"]["idf1"] == pytest.approx(expected["tracking"]["idf1"], abs=0.03)
+    assert cli("evaluate", walk, "--fps", 5, "--predictions", "run/bag", "--output", "half") == 0
+    assert figures(tmp_path / "half")["delivery"]["frames_dropped"] == 20
+    assert "no ground truth topic" in cli("evaluate", write_without_truth(tmp_path), "--output", "none")
+
+
+def write_without_truth(folder):
+    with closing(BagWriter(folder / "plain")) as bag:
+        bag.write("/image", 0, make.image(make.header(0, "eye"), np.zeros((8, 8, 3), np.uint8)))
+    return folder / "plain"
+
+
+def test_two_runs_side_by_side_with_names_as_text_and_a_view_that_turns(cli, tmp_path, walk, browser):
+    annotations = json.loads(SAMPLE.with_name("annotations.json").read_text())
+    annotations["images"][0]["file_name"] = shutil.copy(SAMPLE, f"{HOSTILE}.jpg")
+    (folder := tmp_path / "a<" / "script>").mkdir(parents=True)
+    shutil.move(f"{HOSTILE}.jpg", folder)
+    (folder / "annotations.json").write_text(json.dumps(annotations))
+    assert cli("evaluate", walk, "--output", "walk") == 0
+    assert cli("evaluate", folder, "--output", HOSTILE, "--compare", "walk") == 0
+
+    browser.get((tmp_path / HOSTILE / "report.html").as_uri())
+    text = browser.find_element("tag name", "body").text
+    assert browser.get_log("browser") == [] and browser.title == "fisheye_pose3d evaluation"
+    assert (
+        browser.execute_script(
+            "return performance.getEntriesByType('resource').filter(r => !r.name.startsWith('data:'))"
+        )
+        == []
+    )
+    assert (
+        f"{HOSTILE}.jpg: 0 of" in text
+        and "a</script>" in text
+        and "NaN" not in text
+        and "undefined" not in text
+    )
+    cards = browser.find_element("tag name", "section").text
+    assert all(f"{figures(tmp_path / run)['3d']['mrpe_mm']:.0f}" in cards for run in (HOSTILE, "walk"))
+    assert len(browser.find_elements("tag name", "h2")) == 8
+
+    view = browser.find_element("tag name", "canvas")
+    before = browser.execute_script("arguments[0].scrollIntoView(); return arguments[0].toDataURL()", view)
+    webdriver.ActionChains(browser).drag_and_drop_by_offset(view, 60, 10).perform()
+    assert browser.execute_script("return arguments[0].toDataURL()", view) != before

@@ -1,0 +1,211 @@
+"""Tiny real bags, in every storage, whole and broken."""
+
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+from fisheye_pose3d_msgs.msg import SkeletonArray
+from mcap.reader import make_reader
+from rclpy.serialization import deserialize_message
+from rosbags import rosbag1, rosbag2
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin
+from rosbags.typesys import get_types_from_msg
+from support import LENS, ROOT, results
+from visualization_msgs.msg import MarkerArray
+
+from fisheye_pose3d import InputError
+from fisheye_pose3d.io.bags.types import make, typestore
+from fisheye_pose3d.io.frames import BagChoices
+from fisheye_pose3d.io.sources import open_source
+
+FRAMES, SECOND = 12, 10**9
+CAMERA = LENS.resized(320, 320)
+STORAGES = {
+    "mcap": (StoragePlugin.MCAP, CompressionMode.NONE),
+    "mcap in zstd chunks": (StoragePlugin.MCAP, CompressionMode.STORAGE),
+    "mcap as a zstd file": (StoragePlugin.MCAP, CompressionMode.FILE),
+    "sqlite3": (StoragePlugin.SQLITE3, CompressionMode.NONE),
+    "sqlite3 as a zstd file": (StoragePlugin.SQLITE3, CompressionMode.FILE),
+    "sqlite3 of zstd messages": (StoragePlugin.SQLITE3, CompressionMode.MESSAGE),
+    "ros1": None,
+    "ros1 in lz4": rosbag1.Writer.CompressionFormat.LZ4,
+    "ros1 in bz2": rosbag1.Writer.CompressionFormat.BZ2,
+}
+
+
+def noise(index):
+    return np.random.default_rng(index).integers(256, size=(320, 320, 3), dtype=np.uint8)
+
+
+def messages(indices=range(FRAMES), topics=("/cam/image_raw",), stamped=True):
+    """The lens and tf come after their image, and the camera climbs a metre a second."""
+    for index in indices:
+        stamp_ns = 100 * SECOND + index * SECOND // 10
+        header = make.header(stamp_ns * stamped, "eye")
+        for topic in topics:
+            yield topic, stamp_ns, make.image(header, noise(index))
+        yield "/cam/camera_info", stamp_ns + 1, make.camera_info(header, CAMERA)
+        pose = make.transform(
+            make.header(stamp_ns, "odom"), "eye", np.array([0, 0, 2 + index / 10]), np.diag([1, -1, -1])
+        )
+        yield "/tf", stamp_ns + 2, make.types.TFMessage(transforms=[pose])
+
+
+def write(path, entries, storage="mcap"):
+    store = typestore()
+    if ros1 := storage.startswith("ros1"):
+        writer = rosbag1.Writer(path := path.with_suffix(".bag"))
+        if STORAGES[storage]:
+            writer.set_compression(STORAGES[storage])
+    else:
+        writer = rosbag2.Writer(path, version=8, storage_plugin=STORAGES[storage][0])
+        writer.set_compression(STORAGES[storage][1], CompressionFormat.ZSTD)
+    connections = {}
+    with writer:
+        for topic, logged_ns, message in entries:
+            kind = message.__msgtype__
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=typestore(ros1))
+            data = store.serialize_cdr(message, kind)
+            writer.write(connections[topic], logged_ns, store.cdr_to_ros1(data, kind) if ros1 else data)
+    return path
+
+
+def read(path, **choices):
+    with closing(open_source(path, None, BagChoices(**choices))) as source:
+        return list(source.read_ahead()), source.problems
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_every_storage_gives_the_same_frames_and_a_cut_one_those_before_the_break(tmp_path, storage):
+    path = write(tmp_path / "my bag é", messages(), storage)
+    frames, problems = read(path, floor_frame="odom")
+    assert (len(frames), problems) == (FRAMES, [])
+    for index, frame in enumerate(frames):
+        np.testing.assert_array_equal(frame.image, noise(index))
+        assert (frame.camera, frame.frame_id, frame.up.tolist()) == (CAMERA, "eye", [0, 0, -1])
+        assert (frame.stamp_s, frame.height_m, frame.pose[2, 3]) == pytest.approx(
+            (100 + index / 10, *[2 + index / 10] * 2)
+        )
+
+    file = path if path.is_file() else next(one for one in path.iterdir() if one.suffix != ".yaml")
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 3 // 4])
+    (path / "metadata.yaml").unlink() if path.is_dir() else None
+    frames, (problem,) = read(path)
+    assert file.name in problem and FRAMES // 2 <= len(frames) < FRAMES
+    np.testing.assert_array_equal(frames[-1].image, noise(len(frames) - 1))
+
+
+def test_a_split_bag_is_read_in_order_and_a_missing_part_is_named(tmp_path):
+    (whole := tmp_path / "whole").mkdir()
+    for part in range(FRAMES):
+        shutil.move(
+            write(tmp_path / f"p{part}", messages([part])) / f"p{part}.mcap", whole / f"p_{part}.mcap"
+        )
+    assert [frame.stamp_s for frame in read(whole)[0]] == pytest.approx(100 + np.arange(FRAMES) / 10)
+    (whole / "metadata.yaml").write_text(
+        "rosbag2_bagfile_information: {relative_file_paths: [p_0.mcap, gone.mcap]}"
+    )
+    frames, (problem,) = read(whole / "metadata.yaml")
+    assert len(frames) == 1 and "gone.mcap" in problem
+    assert len(read((whole / "p_3.mcap").rename(tmp_path / "ONE.MCAP"))[0]) == 1
+
+
+def test_several_image_topics_are_listed(tmp_path):
+    path = write(
+        tmp_path / "two", messages(range(2), ("/cam/image_raw", "/rear/image", "/fisheye_pose3d/overlay"))
+    )
+    with pytest.raises(InputError, match=r"--topic from: /cam/image_raw, /rear/image$"):
+        read(path)
+    assert [read(path, topic=topic)[0][0].camera for topic in ("cam/image_raw", "/rear/image")] == [
+        CAMERA,
+        None,
+    ]
+
+
+def test_unset_stamps_give_way_to_the_recorded_time_and_a_bad_frame_is_named(tmp_path):
+    entries = list(messages(range(3), stamped=False))
+    entries[3][2].step = 1
+    frames, (problem,) = read(write(tmp_path / "odd", entries))
+    assert [frame.stamp_s for frame in frames] == [100, 100.2] and "frame 1: the step" in problem
+
+
+@pytest.mark.parametrize("name", ["a.bag", "a.mcap", "a.db3", "a.db3.zstd"])
+def test_a_file_that_is_no_bag(tmp_path, name):
+    (tmp_path / name).write_bytes(noise(0).tobytes())
+    with pytest.raises(InputError, match=f"{name}: it is not a bag"):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "interfaces/msg").iterdir()), ids=lambda path: path.stem)
+def test_the_bags_types_are_the_message_packages(path):
+    name = f"fisheye_pose3d_msgs/msg/{path.stem}"
+    assert get_types_from_msg(path.read_text(), name)[name] == typestore().fielddefs[name]
+
+
+def recorded(folder):
+    with (folder / "bag/bag.mcap").open("rb") as file:
+        return list(make_reader(file, validate_crcs=True).iter_messages())
+
+
+def test_run_repeats_exactly_and_ros_reads_its_bag(cli, tmp_path, walk):
+    for folder in ("first", "second", "second"):
+        assert (
+            cli(
+                "run",
+                walk / "bag",
+                "--camera-info",
+                "none",
+                "--output",
+                folder,
+                "--format",
+                "mcap",
+                "--no-draw",
+            )
+            == 0
+        )
+    records = results(tmp_path / "first")
+    assert len(records) == 40 and records == results(tmp_path / "second")
+    last = {
+        channel.topic.rpartition("/")[2]: (schema, message)
+        for schema, channel, message in recorded(tmp_path / "second")
+    }
+    assert b"float32[17] confidence" in last["skeletons"][0].data
+    skeletons = deserialize_message(last["skeletons"][1].data, SkeletonArray).skeletons
+    assert (
+        [round(one.joints[9].z, 4) for one in skeletons]
+        == [one["joints"][9][2] for one in records[-1]["people"]]
+        != []
+    )
+    assert len(deserialize_message(last["markers"][1].data, MarkerArray).markers) > 3 * len(skeletons)
+    assert "is an input" in cli(
+        "run", shutil.copytree(walk / "bag", tmp_path / "third/bag"), "--output", "third", "--format", "mcap"
+    )
+
+
+def test_ctrl_c_leaves_every_output_whole(tmp_path, walk):
+    line = [
+        sys.executable,
+        "-m",
+        "fisheye_pose3d",
+        "run",
+        walk / "bag",
+        "--output",
+        tmp_path,
+        "--format",
+        "mcap,trc,csv",
+    ]
+    with subprocess.Popen(line) as process:
+        while process.poll() is None and not (tmp_path / "overlay.mp4").exists():
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+    count = len(results(tmp_path))
+    assert process.returncode == 130 and 0 < count < 40 and len(recorded(tmp_path)) == 4 * count
+    assert cv2.VideoCapture(str(tmp_path / "overlay.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == count
+    assert len((tmp_path / "trc/person_1.trc").read_text().splitlines()) == 6 + count
