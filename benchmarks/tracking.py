@@ -23,7 +23,7 @@ def cost_ms(estimator: PoseEstimator, sequence: Path) -> tuple[float, float]:
     images = read_dataset(sequence)
     stream = estimator.stream(images[0].camera, images[0].up, images[0].height_m)
     tracker, update, bodies = Tracker(), stream._tracker.update, []
-    stream._tracker.update = lambda seen, score: (bodies.append(seen), update(seen, score))
+    stream._tracker.update = lambda seen, score: bodies.append(seen) or update(seen, score)
     for image in images:
         stream.step(read_image(image.path), image.stamp_s)
     times_s, people = [], []

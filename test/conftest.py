@@ -1,9 +1,11 @@
 import os
+import tempfile
 
 # Before rclpy loads: a private domain on this machine only, and message fields that are checked.
 os.environ |= {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
     "ROS_DOMAIN_ID": str(20 + os.getpid() % 40),
+    "ROS_HOME": tempfile.mkdtemp(),
     "ROS_PYTHON_CHECK_FIELDS": "1",
 }
 os.environ.pop("ROS_STATIC_PEERS", None)
@@ -13,6 +15,7 @@ from hypothesis import settings
 from support import SAMPLE
 
 from fisheye_pose3d import PoseEstimator
+from fisheye_pose3d.cli import main
 from fisheye_pose3d.io.dataset import read_dataset
 from fisheye_pose3d.io.images import read_image
 
@@ -53,3 +56,29 @@ def studio():
     studio = Studio(None, [], held_out=True)
     studio.restock(np.random.default_rng(0))
     return studio
+
+
+@pytest.fixture(scope="session")
+def walk(tmp_path_factory):
+    """A folder with four seconds of three people under a ceiling camera, as annotations and as a bag."""
+    from fisheye_pose3d.io.bags.ground_truth import write_truth_bag
+    from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
+
+    folder = tmp_path_factory.mktemp("walk")
+    recipe = Recipe(frames=40, seed=24, width=768, mount="ceiling", people=3, held_out=True, fps=10)
+    write_truth_bag(read_dataset(synthesize(recipe, folder)), folder / "bag")
+    return folder
+
+
+@pytest.fixture
+def cli(monkeypatch, tmp_path):
+    """Runs the command in this process, and returns what it would exit with."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["fisheye-pose3d", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code
+
+    return run

@@ -16,7 +16,7 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from fisheye_pose3d.ros.messages import image_message
+from fisheye_pose3d.ros.messages import make
 
 PATIENCE_S = 90
 _frames = count()
@@ -67,7 +67,7 @@ class Client:
         return Header(stamp=stamp(1000 + next(_frames) / 20 if seconds is None else seconds), frame_id="eye")
 
     def image(self, picture, seconds=None):
-        return image_message(self.header(seconds), picture)
+        return make.image(self.header(seconds), picture)
 
     def result(self, message, publisher=None, topic="skeletons"):
         """Send `message`, again if discovery was not done, until its result comes back on `topic`."""

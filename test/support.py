@@ -1,5 +1,6 @@
 """Shared strategies and small builders."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -65,3 +66,7 @@ def shared(relative):
 def command(*arguments, **options):
     line = [sys.executable, "-m", "fisheye_pose3d", *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True, timeout=600, **options)
+
+
+def results(folder):
+    return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]

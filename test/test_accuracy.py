@@ -10,9 +10,10 @@ from fisheye_pose3d import Camera
 from fisheye_pose3d.evaluation.matching import match_boxes
 from fisheye_pose3d.evaluation.predict import predict
 from fisheye_pose3d.evaluation.summary import summarise
+from fisheye_pose3d.evaluation.truth import open_truth
+from fisheye_pose3d.geometry.fitting import ray_error_deg
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.geometry.views import look_at
-from fisheye_pose3d.io.dataset import read_dataset
 from fisheye_pose3d.io.images import list_images, read_image
 from fisheye_pose3d.training.augment import turn
 from fisheye_pose3d.training.render import poses, textures
@@ -28,7 +29,7 @@ EVERYTHING = {"lens", "up", "height"}
 
 
 def figures(estimator, annotations, given=(), fps=None):
-    return summarise(list(predict(estimator, read_dataset(annotations), set(given), fps)))
+    return summarise(predict(estimator, open_truth(annotations, fps), set(given)))
 
 
 def test_rendered_stills_with_the_calibration_given(estimator, rendered):
@@ -42,7 +43,7 @@ def test_rendered_stills_with_nothing_given(estimator, rendered):
     found = figures(estimator, rendered)
     assert found["2d"]["f1"] > 0.8 and found["3d"]["mrpe_mm"] < 550
     assert found["3d"]["covariance_coverage"] > 0.85
-    assert found["calibration"]["up_error_deg"] < 12 and found["calibration"]["ray_error_deg"] < 5
+    assert found["calibration"]["up_error_deg"] < 8 and found["calibration"]["ray_error_deg"] < 2
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,14 @@ def test_real_fisheye_frames(estimator):
 def test_real_people_in_3d(estimator):
     found = figures(estimator, shared("data/eval/real3d"), EVERYTHING)["3d"]
     assert found["recall"] >= 0.85 and found["mpjpe_mm"] <= 140 and found["mrpe_mm"] <= 250
+
+
+def test_real_lenses_from_one_still(estimator):
+    errors = []
+    for path in list_images(shared("data/eval/empty")):
+        true = Camera.load(next(other for other in path.parent.glob(f"{path.stem}.*") if other != path))
+        errors.append(ray_error_deg(true, estimator.estimate(read_image(path)).camera))
+    assert np.mean(errors) <= 1.5
 
 
 def test_real_sequence(estimator):

@@ -1,30 +1,15 @@
+import csv
 import json
 import shutil
 
 import cv2
 import pytest
-from support import SAMPLE, command
+from support import SAMPLE, command, results
 
-from fisheye_pose3d.cli import main
+from fisheye_pose3d.evaluation.bench import cases
+from fisheye_pose3d.geometry.fitting import angles_deg, ray_error_deg
+from fisheye_pose3d.io.calibration_file import read_calibration
 from fisheye_pose3d.io.images import read_image
-
-
-@pytest.fixture
-def cli(monkeypatch, tmp_path):
-    """Runs the command in this process, and returns what it would exit with."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr("sys.argv", ["fisheye-pose3d", *map(str, arguments)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        return end.value.code
-
-    return run
-
-
-def results(folder):
-    return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
 
 
 def test_an_image(tmp_path, sample):
@@ -105,3 +90,80 @@ def test_evaluate_with_true_boxes(cli, tmp_path, sample):
     figures = json.loads((tmp_path / "metrics.json").read_text())
     assert (figures["3d"]["people"], figures["3d"]["recall"]) == (len(sample.labels), 1)
     assert figures["calibration"]["ray_error_deg"] == 0
+
+
+def test_calibrate_writes_what_run_and_ros_read_and_draws_it(cli, tmp_path, sample):
+    assert cli("calibrate", SAMPLE, "--output", "camera.yaml") == 0
+    saved = read_calibration(tmp_path / "camera.yaml")
+    assert ray_error_deg(sample.camera, saved.camera) < 1.5 and angles_deg(saved.up, sample.up) < 1.5
+    assert saved.height_m == pytest.approx(sample.height_m, rel=0.15)
+    assert (read_image(tmp_path / "camera.check.jpg")[:, :960] @ (-1, 2, -1) > 200).mean() > 0.0005
+    assert cli("run", SAMPLE, "--camera", "camera.yaml", "--output", ".", "--no-draw") == 0
+    assert results(tmp_path)[0]["camera"]["fx"] == saved.camera.fx
+
+
+def test_tables_keep_names_as_text_and_trc_stands_on_the_floor(cli, tmp_path, sample):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("=1+1;@2.jpg", "b.jpg"):
+        shutil.copy(SAMPLE, folder / name)
+    assert (
+        cli(
+            "run",
+            folder,
+            "--fps",
+            10,
+            "--output",
+            ".",
+            "--format",
+            "csv,trc",
+            "--no-draw",
+            "--height",
+            sample.height_m,
+        )
+        == 0
+    )
+    rows, people = list(csv.DictReader((tmp_path / "results.csv").open())), results(tmp_path)[0]["people"]
+    assert len(rows) == 2 * len(people) and rows[0]["source"] == "'=1+1;'@2.jpg"
+    assert float(rows[0]["left_wrist_z"]) == people[0]["joints"][9][2]
+    lines = [line.split("\t") for line in (tmp_path / "trc/person_1.trc").read_text().splitlines()]
+    assert lines[2][:5] == ["10", "10", "2", "17", "m"] and lines[7][:2] == ["2", "0.1000"]
+    heights = dict(zip(lines[3][2::3], map(float, lines[6][3::3]), strict=True))
+    assert 0 < min(heights["LAnkle"], heights["RAnkle"]) < 0.25 and 0.9 < heights["Nose"] < 1.9
+    assert sorted(path.name for path in (tmp_path / "trc").iterdir()) == [
+        f"person_{n + 1}.trc" for n in range(len(people))
+    ]
+
+
+def test_bench_times_every_interface(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(cases, "SCENE_FRAMES", 3)
+    monkeypatch.setattr(cases, "SCENE_WIDTH_PX", 640)
+    assert command("bench", "--interface", "gui").returncode == 1
+    assert (
+        cli(
+            "bench",
+            "--size",
+            640,
+            "--people",
+            1,
+            "--frames",
+            10,
+            "--interface",
+            "library",
+            "--interface",
+            "command",
+        )
+        == 0
+    )
+    library, run = json.loads((tmp_path / "bench/bench.json").read_text())["cases"]
+    assert library["found"] >= 1 and library["stages_ms"]["look"] > 0 and run["p99_ms"] >= run["median_ms"]
+    assert (
+        command(
+            "bench", "--size", 640, "--people", 1, "--frames", 10, "--interface", "node", "--output", "bench"
+        ).returncode
+        == 0
+    )
+    (node,) = json.loads((tmp_path / "bench/bench.json").read_text())["cases"]
+    assert (
+        node["interface"] == "node"
+        and min(node[key] for key in ("core_ms", "median_ms", "peak_mb", "rate_hz")) > 0
+    )

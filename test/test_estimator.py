@@ -9,8 +9,7 @@ from support import STANDING
 
 from fisheye_pose3d import InputError, PoseEstimator, Thresholds
 from fisheye_pose3d.evaluation.matching import match_joints
-from fisheye_pose3d.evaluation.metrics import ray_error_deg
-from fisheye_pose3d.geometry.fitting import angles_deg
+from fisheye_pose3d.geometry.fitting import angles_deg, ray_error_deg
 
 
 def root_errors(frame, sample):

@@ -1,5 +1,6 @@
 """The training data, with photographs and fisheye frames behind one interface."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region, box_rays
-from fisheye_pose3d.geometry.sampling import Pyramid, SamplingMap
+from fisheye_pose3d.geometry.sampling import SamplingMap
 from fisheye_pose3d.geometry.views import Projection
 from fisheye_pose3d.io.dataset import Label, LabelledImage, read_dataset
 from fisheye_pose3d.io.images import list_images, read_image
@@ -20,6 +21,8 @@ from fisheye_pose3d.io.images import list_images, read_image
 _CROWD = 13
 _PARTIAL_SHARE = 0.4
 _MAX_CACHED_PIXELS = 640 * 480
+used_images: ContextVar[list[Path]] = ContextVar("used_images")
+"""While it is set, it collects the images that samples are made from, so that a bad one can be named."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,12 @@ class Shot:
     def region(self, label: Label) -> Region:
         return Region.of_box(label.box, self.camera, self.up)
 
+    def note_use(self) -> None:
+        if (paths := used_images.get(None)) is not None:
+            paths.append(self.image.path)
+
     def pixels(self) -> Array:
+        self.note_use()
         small = self.camera.width * self.camera.height <= _MAX_CACHED_PIXELS
         image = (_read_cached if small else read_image)(self.image.path)
         if image.shape[:2] != (self.camera.height, self.camera.width):
@@ -57,7 +65,7 @@ class Shot:
         return image
 
     def picture(self, view: Projection) -> Array:
-        return Pyramid(self.pixels()).sample(SamplingMap.of(view, self.camera))
+        return SamplingMap.of(view, self.camera).picture(self.pixels())
 
 
 _read_cached = lru_cache(maxsize=4096)(read_image)
@@ -73,6 +81,11 @@ class Source:
 
     def __post_init__(self) -> None:
         self.shots = [Shot.of(image) for image in read_dataset(self.path)]
+        if missing := [shot.image.path for shot in self.shots if not shot.image.path.is_file()]:
+            raise InputError(
+                f"{self.path}: {missing[0]} is missing"
+                + f", and {len(missing) - 1} more" * (len(missing) > 1)
+            )
 
     @property
     def share(self) -> float:

@@ -1,34 +1,38 @@
-"""The loop that every stage runs: steps, checkpoints, validation and export."""
+"""The loop that every stage runs, on Lightning Fabric."""
 
-import json
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from lightning.fabric import Fabric
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.networks.weights import InputRanges, save_network, weights_path
 from fisheye_pose3d.progress import progress_bar
+from fisheye_pose3d.training.batches import Batches
 from fisheye_pose3d.training.checkpoint import Position, load_checkpoint, save_checkpoint
 from fisheye_pose3d.training.optimiser import Optimiser
+from fisheye_pose3d.training.parallel import share_batch_norm, together
+from fisheye_pose3d.training.publishing import Publisher
 from fisheye_pose3d.training.stages.base import Batch, Stage
 
 _CHECKPOINT_S = 120
 _VALIDATION_S = 900
-_WARM_UP_STEPS = 60
-_DECAY_SHARE = 0.7
-_RANGE_BATCHES = 6
+_PLOT_EVERY_STEPS = 10
+_DEFAULT_MINUTES = 10.0
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """A run ends at whichever of `max_steps` and `minutes` comes first."""
+    """A run ends at whichever of `max_steps` and `minutes` comes first. `batch_size` is for all processes."""
 
     max_steps: int | None = None
     minutes: float | None = None
@@ -42,109 +46,131 @@ class Schedule:
         by_time = position.seconds / 60 / self.minutes if self.minutes else 0
         return min(1.0, max(by_steps, by_time))
 
-    def rate(self, position: Position) -> float:
-        """Warm up, hold, then fall linearly to zero."""
-        warm_up = min(1, (position.step + 1) / _WARM_UP_STEPS)
-        return self.rate_factor * warm_up * min(1, (1 - self.done(position)) / _DECAY_SHARE)
+
+class _Losses(nn.Module):
+    """The stage's losses as a `forward`, which is where Fabric puts mixed precision and DDP."""
+
+    def __init__(self, stage: Stage[Any]) -> None:
+        super().__init__()
+        self.network, self._stage = stage.network, stage
+
+    def forward(self, batch: Callable[[], Batch]) -> dict[str, Tensor]:
+        """Fabric would round the labels to bfloat16 if it could see them."""
+        return self._stage.losses(self._stage.on_device(batch()))
 
 
-class _Batches(Dataset[Batch]):
-    def __init__(self, stage: Stage[Any], schedule: Schedule) -> None:
-        self._stage, self._schedule = stage, schedule
+class Learner:
+    """One stage's network, optimiser and batches, in this process."""
 
-    def __getitem__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self._schedule.seed, step])
-        return self._stage.batch(rng, self._schedule.batch_size or self._stage.batch_size)
+    def __init__(self, fabric: Fabric, stage: Stage[Any], schedule: Schedule) -> None:
+        self._fabric, self._stage, self._schedule = fabric, stage, schedule
+        self.batches = Batches(
+            stage,
+            schedule.batch_size or stage.batch_size,
+            schedule.seed,
+            fabric.global_rank,
+            fabric.world_size,
+        )
+        if fabric.world_size > 1:
+            share_batch_norm(stage.network, fabric.device)
+        self.optimiser = Optimiser(
+            stage.network, lambda name: stage.learning_rate * stage.rate(name), stage.recipe
+        )
+        self._losses = fabric.setup_module(_Losses(stage))
+
+    def coming(self, first_step: int) -> Generator[Batch, None, None]:
+        """Each is completed while the one before it is learned from."""
+        loader = DataLoader(
+            self.batches, batch_size=None, sampler=count(first_step), num_workers=self._schedule.workers
+        )
+        with ThreadPoolExecutor(1) as ahead:
+            ready = None
+            for batch in loader:
+                if isinstance(batch, InputError):
+                    raise batch
+                previous, ready = ready, ahead.submit(self._stage.completed, batch)
+                if previous:
+                    yield previous.result()
+
+    def backward(self, batch: Batch, step: int) -> dict[str, float]:
+        torch.manual_seed(hash((self._schedule.seed, step, self._fabric.global_rank)))  # For dropout.
+        self._stage.network.train()
+        for layer in self._stage.network.modules():
+            if isinstance(layer, nn.BatchNorm2d | nn.SyncBatchNorm) and not layer.weight.requires_grad:
+                layer.eval()
+        self._buffers = [buffer.clone() for buffer in self._stage.network.buffers()]
+        with together():
+            terms = self._losses(lambda: batch)
+            self._fabric.backward(torch.stack(list(terms.values())).sum())
+        return {key: value.item() for key, value in terms.items()}
+
+    @torch.no_grad()
+    def blame(self, step: int) -> InputError:
+        """Which sample made the step's loss or gradient infinite, found by trying each alone."""
+        stage = self._stage
+        for buffer, before in zip(stage.network.eval().buffers(), self._buffers, strict=True):
+            buffer.copy_(before)
+
+        def loss(part: int) -> float:
+            terms = stage.losses(stage.on_device(stage.completed(self.batches.part(step, part))))
+            return float(torch.stack(list(terms.values())).sum().nan_to_num(np.inf, np.inf))
+
+        sample = self.batches.name(step, max(self.batches.parts, key=loss))
+        return InputError(
+            f"the loss is not finite at step {step}, and worst on {sample}; the last checkpoint is whole"
+        )
 
 
-def fit(stage: Stage[Any], name: str, schedule: Schedule, output: Path) -> dict[str, float]:
+def fit(fabric: Fabric, stage: Stage[Any], name: str, schedule: Schedule, output: Path) -> dict[str, float]:
     """Train, or go on from `output`'s checkpoint; write the weights and return the validation."""
-    network = stage.network
-    optimiser = Optimiser(network, lambda parameter: stage.learning_rate * stage.rate(parameter))
-    checkpoint = output / "checkpoints" / f"{name}.safetensors"
-    position = load_checkpoint(checkpoint, network, optimiser) if checkpoint.exists() else Position()
-    batches = _Batches(stage, schedule)
-    loader = iter(
-        DataLoader(batches, batch_size=None, sampler=count(position.step), num_workers=schedule.workers)
+    if not (schedule.max_steps or schedule.minutes):
+        steps = stage.natural_steps(schedule.batch_size or stage.batch_size)
+        schedule = replace(schedule, max_steps=steps, minutes=None if steps else _DEFAULT_MINUTES)
+    learner, checkpoint = Learner(fabric, stage, schedule), output / "checkpoints" / f"{name}.safetensors"
+    position = (
+        load_checkpoint(checkpoint, stage.network, learner.optimiser) if checkpoint.exists() else Position()
     )
     recent: list[dict[str, float]] = []
     saved_s = validated_s = position.seconds
-    with progress_bar() as bar:
+    with ExitStack() as stack:
+        bar, coming = (
+            stack.enter_context(progress_bar(shown=fabric.is_global_zero)),
+            stack.enter_context(closing(learner.coming(position.step))),
+        )
+        publisher = (
+            stack.enter_context(closing(Publisher(stage, name, learner.batches, output)))
+            if fabric.is_global_zero
+            else None
+        )
+
+        def record(*, validate: bool) -> dict[str, float]:
+            figures = {key: float(np.mean([terms[key] for terms in recent])) for key in (recent or [{}])[0]}
+            if publisher:
+                save_checkpoint(checkpoint, stage.network, learner.optimiser, position)
+                with fabric.autocast():
+                    figures |= publisher.publish(position) if validate else {}
+                bar.console.print(publisher.log(position, figures), markup=False, soft_wrap=True)
+            recent.clear()
+            fabric.barrier()
+            return figures
+
         task = bar.add_task(name, total=1.0)
-        while schedule.done(position) < 1:
+        while (done := schedule.done(position)) < 1:
             started = time.monotonic()
-            recent.append(_step(stage, next(loader), position.step))
-            optimiser.step(schedule.rate(position))
+            recent.append(learner.backward(next(coming), position.step))
+            finite = learner.optimiser.step(schedule.rate_factor * stage.pace(position.step, done))
+            if not (finite and np.isfinite(sum(recent[-1].values()))):
+                raise learner.blame(position.step)
             position.step += 1
-            position.seconds += time.monotonic() - started
-            status = f"{name}: step {position.step}, loss {sum(recent[-1].values()):.3f}"
-            bar.update(task, completed=schedule.done(position), description=status)
+            position.seconds += float(fabric.all_reduce(time.monotonic() - started))  # type: ignore[arg-type]
+            bar.update(
+                task,
+                completed=done,
+                description=f"{name}: step {position.step}, loss {sum(recent[-1].values()):.3f}",
+            )
+            if publisher and position.step % _PLOT_EVERY_STEPS == 0:
+                publisher.plot(position, recent[-1])
             if position.seconds - saved_s > _CHECKPOINT_S:
-                save_checkpoint(checkpoint, network, optimiser, position)
-                figures = {key: float(np.mean([terms[key] for terms in recent])) for key in recent[0]}
-                if position.seconds - validated_s > _VALIDATION_S:
-                    figures |= _publish(stage, batches, output)
-                    validated_s = position.seconds
-                bar.console.print(_log(output, name, position, figures), markup=False, soft_wrap=True)
-                saved_s, recent = position.seconds, []
-        save_checkpoint(checkpoint, network, optimiser, position)
-        figures = _publish(stage, batches, output)
-        bar.console.print(_log(output, name, position, figures), markup=False, soft_wrap=True)
-    return figures
-
-
-def _step(stage: Stage[Any], batch: Batch, step: int) -> dict[str, float]:
-    stage.network.train()
-    for layer in stage.network.modules():
-        if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
-            layer.eval()
-    with _mixed_precision(stage.device):
-        terms = stage.losses(stage.on_device(batch))
-    loss = torch.stack(list(terms.values())).sum()
-    if not loss.isfinite():
-        raise InputError(f"the loss is not finite at step {step}; the last checkpoint is whole")
-    loss.backward()  # type: ignore[no-untyped-call]
-    return {key: value.item() for key, value in terms.items()}
-
-
-def _mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 only where the hardware has it: emulated, it is three times slower than float32."""
-    on_gpu = device.type == "cuda"
-    native = torch.cuda.is_bf16_supported(False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
-
-
-@torch.no_grad()
-def _publish(stage: Stage[Any], batches: _Batches, output: Path) -> dict[str, float]:
-    stage.network.eval()
-    with _mixed_precision(stage.device):
-        save_network(stage.network, _input_ranges(stage, batches), weights_path(output, stage.kind))
-        return stage.validate()
-
-
-def _input_ranges(stage: Stage[Any], batches: _Batches) -> InputRanges:
-    """Each int8 layer's extreme inputs per channel, averaged over a few batches."""
-    seen: dict[nn.Module, list[Tensor]] = {}
-
-    def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        values = inputs[0].movedim(1, -1) if isinstance(layer, nn.Conv2d) else inputs[0]
-        seen.setdefault(layer, []).append(torch.stack(values.flatten(0, -2).float().aminmax(dim=0)))
-
-    layers = {
-        name: layer
-        for name, layer in stage.network.named_modules()
-        if isinstance(layer, nn.Conv2d | nn.Linear) and stage.int8_layers()(name)
-    }
-    hooks = [layer.register_forward_pre_hook(record) for layer in layers.values()]
-    for step in range(_RANGE_BATCHES if layers else 0):
-        stage.run(stage.on_device(batches[step]))
-    for hook in hooks:
-        hook.remove()
-    return {name: torch.stack(seen[layer]).mean(0) for name, layer in layers.items()}
-
-
-def _log(output: Path, name: str, position: Position, figures: dict[str, float]) -> str:
-    entry = {key: round(value, 4) for key, value in (asdict(position) | figures).items()}
-    with (output / "log.jsonl").open("a", encoding="utf-8") as log:
-        print(json.dumps({"stage": name} | entry), file=log)
-    return f"{name}: " + ", ".join(f"{key} {value:g}" for key, value in entry.items())
+                record(validate=(due := position.seconds - validated_s > _VALIDATION_S))
+                saved_s, validated_s = position.seconds, position.seconds if due else validated_s
+        return record(validate=True)

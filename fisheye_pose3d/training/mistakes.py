@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import expit
 
-from fisheye_pose3d.arrays import Array, sigmoid
+from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.geometry.skeleton import FACE, JOINTS, MIRRORED, body_axes, mid_hip
 from fisheye_pose3d.geometry.views import to_plane
 
@@ -47,7 +48,7 @@ def mistaken(joints: Array, hidden: Array, rng: Generator) -> tuple[Array, Array
     # Depth is learned from renderings alone, so on real people it is shrunk, tilted and noisy.
     tilt = ((joints - root) * rng.normal(0, 0.16, (count, 1, 3))).sum(-1)
     noise = rng.normal(size=hidden.shape) * _DEPTH_ERROR_M * rng.uniform(0.4, 1.1, (count, 1))
-    return to_plane(seen), sigmoid(logit), depth_m * rng.uniform(0.45, 1.05, (count, 1)) + tilt + noise
+    return to_plane(seen), expit(logit), depth_m * rng.uniform(0.45, 1.05, (count, 1)) + tilt + noise
 
 
 def _wrong_limbs(joints: Array, doubt: Array, rng: Generator) -> tuple[Array, Array]:

@@ -3,18 +3,19 @@
 import numpy as np
 from numpy.random import Generator
 
-from fisheye_pose3d.detection import PersonFinder, detect
+from fisheye_pose3d.detection import PersonFinder, Sector
 from fisheye_pose3d.geometry.regions import Region
-from fisheye_pose3d.geometry.sampling import Pyramid, SamplingMap
+from fisheye_pose3d.geometry.sampling import Sampler, SamplingMap
+from fisheye_pose3d.geometry.tiling import Tile
 from fisheye_pose3d.geometry.views import View, look_at, to_plane
-from fisheye_pose3d.networks.detector import SIZE_MULTIPLE_PX, Detector
+from fisheye_pose3d.networks.detector import Detector
 from fisheye_pose3d.networks.hposenet import HPoseNet
-from fisheye_pose3d.posing import look
+from fisheye_pose3d.networks.specs import DETECTOR_MULTIPLE_PX
 from fisheye_pose3d.progress import progress_bar
 from fisheye_pose3d.settings import PRESETS
 from fisheye_pose3d.training.augment import log_uniform
 from fisheye_pose3d.training.corpus import Corpus, Shot
-from fisheye_pose3d.training.observations import trained
+from fisheye_pose3d.training.observations import trained, trained_poser
 from fisheye_pose3d.training.stages.base import Finder, pick
 
 _MINED_PHOTOS, _MINED_FISHEYES = 3500, 500
@@ -48,26 +49,28 @@ class Negatives:
 
 def _mistaken(shots: list[Shot], find: Finder) -> list[tuple[Shot, Region]]:
     """The detector's false alarms on a fixed sample of `shots`: those that HPoseNet believes most."""
-    detector, hposenet = trained(Detector, find), trained(HPoseNet, find) if find(HPoseNet) else None
+    detector, hposenet = trained(Detector, find), trained_poser(find) if find(HPoseNet) else None
     photos, others = ([shot for shot in shots if shot.is_photo == wanted] for wanted in (True, False))
     chosen = photos[:: 1 + len(photos) // _MINED_PHOTOS] + others[:: 1 + len(others) // _MINED_FISHEYES]
     finder, mistakes = PersonFinder(detector, PRESETS["fast"].px_per_rad), []
     with progress_bar() as bar:
         for shot in bar.track(chosen, description="collecting the detector's false alarms"):
-            pyramid = Pyramid(shot.pixels())
+            sampler = Sampler(shot.pixels())
             if shot.is_photo:
                 size = np.array([shot.camera.width, shot.camera.height])
                 zoom = min(1, _PHOTO_SIDE_PX / size.max())
-                width, height = np.maximum(size * zoom // SIZE_MULTIPLE_PX, 2).astype(int) * SIZE_MULTIPLE_PX
+                width, height = (
+                    np.maximum(size * zoom // DETECTOR_MULTIPLE_PX, 2).astype(int) * DETECTOR_MULTIPLE_PX
+                )
                 view = View(np.eye(3), np.full(2, shot.camera.fx * zoom), (width, height))
-                picture = pyramid.sample(SamplingMap.of(view, shot.camera))
-                found = detect(detector, picture, view, shot.up, _MIN_SCORE)
+                whole = Sector(Tile(view, -np.pi, np.pi), SamplingMap.of(view, shot.camera))
+                found = finder.search(sampler, whole, shot.up, _MIN_SCORE)
             else:
-                found = finder.find(pyramid, shot.camera, shot.up, _MIN_SCORE)
+                found = finder.find(sampler, shot.camera, shot.up, _MIN_SCORE)
             alarms = [alarm for alarm in found if _is_empty(shot, alarm.region)][:_ALARMS_PER_SHOT]
             scores = [alarm.score for alarm in alarms]
             if hposenet:
-                scores = [seen.score for seen in look(hposenet, pyramid, shot.camera, shot.up, alarms)]
+                scores = [seen.score for seen in hposenet.look(sampler, shot.camera, shot.up, alarms)]
             mistakes += [(score, shot, alarm.region) for score, alarm in zip(scores, alarms, strict=True)]
     mistakes.sort(key=lambda mistake: -mistake[0])
     return [(shot, region) for _, shot, region in mistakes[:_KEPT]]

@@ -10,12 +10,13 @@ from fisheye_pose3d.arrays import Array, unit
 from fisheye_pose3d.detection import Detection
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.regions import Region
-from fisheye_pose3d.geometry.sampling import Pyramid
+from fisheye_pose3d.geometry.sampling import Sampler
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.geometry.views import from_plane, look_at
 from fisheye_pose3d.networks.hposenet import HPoseNet
 from fisheye_pose3d.networks.layers import Network
-from fisheye_pose3d.posing import Sighting, look
+from fisheye_pose3d.networks.specs import Spec
+from fisheye_pose3d.posing import Poser, Sighting
 from fisheye_pose3d.progress import progress_bar
 from fisheye_pose3d.runtime.backend import Runner, choose_backend
 from fisheye_pose3d.training.corpus import Shot, Source
@@ -39,7 +40,11 @@ def trained(kind: type[Network], find: Finder) -> Runner:
     """An earlier stage's network, as inference runs it."""
     if (path := find(kind)) is None:
         raise InputError(f"this stage needs {kind.name} weights; train that stage first")
-    return choose_backend("auto", torch.get_num_threads()).load(kind, path)
+    return choose_backend("auto", torch.get_num_threads()).load(Spec.of(kind), path)
+
+
+def trained_poser(find: Finder) -> Poser:
+    return Poser(trained(HPoseNet, find), HPoseNet.crop_size)
 
 
 def observe(sources: list[Source], find: Finder) -> Iterator[Observation]:
@@ -47,7 +52,7 @@ def observe(sources: list[Source], find: Finder) -> Iterator[Observation]:
     shots = [shot for source in sources for shot in source.shots if not shot.is_photo]
     if not shots:
         return
-    rng, hposenet, people = np.random.default_rng(0), trained(HPoseNet, find), 0
+    rng, hposenet, people = np.random.default_rng(0), trained_poser(find), 0
     with progress_bar() as bar:
         for shot in bar.track(shots, description="collecting HPoseNet's mistakes"):
             truths, candidates = [], []
@@ -61,7 +66,7 @@ def observe(sources: list[Source], find: Finder) -> Iterator[Observation]:
                 )
                 truths.append(label.joints_cam_m)
             image = shot.pixels()
-            sightings = look(hposenet, Pyramid(image), shot.camera, shot.up, candidates)
+            sightings = hposenet.look(Sampler(image), shot.camera, shot.up, candidates)
             kept = [
                 index for index, pair in enumerate(zip(sightings, truths, strict=True)) if _reported(*pair)
             ]

@@ -1,33 +1,45 @@
 """AdamW with a learning rate for each parameter, and a state that fits in safetensors."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-_WEIGHT_DECAY = 0.03
-_MAX_GRADIENT_NORM = 3.0
+
+@dataclass(frozen=True)
+class Recipe:
+    """Without weight decay, it is plain Adam."""
+
+    weight_decay: float = 0.03
+    betas: tuple[float, float] = (0.9, 0.99)
+    max_gradient_norm: float = 3.0
 
 
 class Optimiser:
     """`rate` gives each parameter's learning rate, by name; 0 freezes it."""
 
-    def __init__(self, network: nn.Module, rate: Callable[[str], float]) -> None:
-        self._network = network
+    def __init__(self, network: nn.Module, rate: Callable[[str], float], recipe: Recipe) -> None:
+        self._network, self._recipe = network, recipe
         groups = []
         for name, weight in network.named_parameters():
             weight.requires_grad_(rate(name) > 0)
             if weight.requires_grad:
-                decay = _WEIGHT_DECAY if weight.ndim > 1 else 0
+                decay = recipe.weight_decay if weight.ndim > 1 else 0
                 groups.append({"params": [weight], "peak_lr": rate(name), "weight_decay": decay})
-        self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        self._adam = torch.optim.AdamW(groups, betas=recipe.betas, fused=True)
 
-    def step(self, rate_factor: float) -> None:
-        nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM)
+    def step(self, rate_factor: float) -> bool:
+        """False, with the weights as they were, if the gradient is not finite."""
+        finite = bool(
+            nn.utils.clip_grad_norm_(self._network.parameters(), self._recipe.max_gradient_norm).isfinite()
+        )
         for group in self._adam.param_groups:
             group["lr"] = group["peak_lr"] * rate_factor
-        self._adam.step()
+        if finite:
+            self._adam.step()
         self._network.zero_grad()
+        return finite
 
     def state(self) -> dict[str, Tensor]:
         state = self._adam.state_dict()["state"]

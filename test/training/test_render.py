@@ -79,3 +79,10 @@ def test_a_sequence_has_true_poses_and_velocities(tmp_path):
     stated = np.array([after.camera_pose[:3, :3] @ label.velocity for label in both])
     assert np.abs(stated).max() > 0.3
     np.testing.assert_allclose(np.array(moved)[:, :2] / 0.1, stated[:, :2], atol=0.15)
+
+
+def test_a_shard_in_two_processes_holds_the_same_frames_as_the_whole(rendered, tmp_path):
+    shard = read_dataset(synthesize(Recipe(frames=30, seed=11, held_out=True), tmp_path, "3/10", workers=2))
+    assert [image.path.read_bytes() for image in shard] == [
+        image.path.read_bytes() for image in read_dataset(rendered)[6:9]
+    ]

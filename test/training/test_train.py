@@ -1,11 +1,17 @@
 import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
 
 import pytest
 import torch
 from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fisheye_pose3d import InputError, PoseEstimator
-from fisheye_pose3d.networks.weights import SHIPPED
+from fisheye_pose3d.networks.specs import SHIPPED
 from fisheye_pose3d.training import loop
 from fisheye_pose3d.training.corpus import Corpus
 from fisheye_pose3d.training.loop import Schedule
@@ -28,6 +34,7 @@ def test_every_stage_goes_on_from_the_shipped_weights(corpus, tmp_path, picture,
         assert train(name, corpus, Schedule(max_steps=2, batch_size=4), "shipped", tmp_path)
     for shipped in SHIPPED.glob("*.safetensors"):
         assert (tmp_path / shipped.name).read_bytes() != shipped.read_bytes()
+    assert EventAccumulator(str(tmp_path / "tensorboard/pose")).Reload().Tags()["images"] == ["pose/samples"]
     frame = PoseEstimator(weights=tmp_path, device="eager").estimate(picture, sample.camera, sample.up)
     assert len(frame.people) == len(sample.labels)
 
@@ -50,13 +57,13 @@ def test_a_stopped_run_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch
             return losses(stage, batch)
         if fault == "killed":
             raise KeyboardInterrupt
-        return {"up": torch.tensor(torch.nan)}
+        return {"up": losses(stage, batch)["up"] * torch.nan}
 
     monkeypatch.setattr(SceneStage, "losses", failing)
-    with pytest.raises(KeyboardInterrupt if fault == "killed" else InputError):
+    with pytest.raises(KeyboardInterrupt if fault == "killed" else InputError, match=r"^$|worst on .*\.jpg"):
         train("scene", corpus, schedule, "shipped", tmp_path / "stopped")
     train("scene", corpus, schedule, "shipped", tmp_path / "stopped")
-    assert next(calls) == 6
+    assert next(calls) == (6 if fault == "killed" else 8)
     torch.testing.assert_close(
         *(load_file(tmp_path / run / "checkpoints/scene.safetensors") for run in ("whole", "stopped"))
     )
@@ -65,3 +72,62 @@ def test_a_stopped_run_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch
 def test_the_starting_weights_are_never_overwritten(corpus):
     with pytest.raises(InputError, match="would overwrite"):
         train("scene", corpus, Schedule(max_steps=1), "shipped", SHIPPED)
+
+
+def test_a_missing_or_broken_image_is_named_even_from_a_worker(rendered, tmp_path):
+    folder = shutil.copytree(rendered.parent, tmp_path / "copy")
+    for path in (folder / "images").iterdir():
+        path.write_bytes(b"no picture")
+    with pytest.raises(InputError, match=r"^\S+\.jpg: the image is corrupt"):
+        train(
+            "scene",
+            Corpus.load([folder], [], [], None, None),
+            Schedule(max_steps=1, workers=1),
+            "shipped",
+            tmp_path,
+        )
+    (folder / "images/000003.jpg").unlink()
+    with pytest.raises(InputError, match=r"000003\.jpg is missing"):
+        Corpus.load([folder], [], [], None, None)
+
+
+GRADIENTS = """
+import sys, torch
+from pathlib import Path
+from fisheye_pose3d.networks.detector import Detector
+from fisheye_pose3d.training.corpus import Corpus
+from fisheye_pose3d.training.loop import Learner, Schedule
+from fisheye_pose3d.training.parallel import start_fabric
+from fisheye_pose3d.training.stages.detector import DetectorStage
+from safetensors.torch import save_file
+
+fabric = start_fabric(mixed_precision=False)
+torch.manual_seed(0)
+stage = DetectorStage(Detector(), Corpus.load([Path(sys.argv[1])], [], [], None, None), lambda kind: None)
+learner = Learner(fabric, stage, Schedule(batch_size=4))
+learner.backward(learner.batches.whole(0), 0)
+gradients = {name: p.grad.contiguous() for name, p in stage.network.named_parameters() if p.grad is not None}
+save_file(gradients, f"{fabric.global_rank} of {fabric.world_size}")
+"""
+
+
+def test_two_processes_get_the_gradients_of_one(rendered, tmp_path):
+    """The detector has batch norm, and losses whose counts differ between the halves."""
+    (tmp_path / "step.py").write_text(GRADIENTS)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        torchrun = [
+            "-m",
+            "torch.distributed.run",
+            "--nproc-per-node=2",
+            "--master-addr=127.0.0.1",
+            f"--master-port={free.getsockname()[1]}",
+        ]
+    for launcher in ([], torchrun):
+        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+        subprocess.run(
+            [sys.executable, *launcher, "step.py", rendered], cwd=tmp_path, env=environment, check=True
+        )
+    one, *halves = (load_file(tmp_path / name) for name in ("0 of 1", "0 of 2", "1 of 2"))
+    assert len(one) > 30
+    for half in halves:
+        assert max(float((half[name] - one[name]).norm() / one[name].norm()) for name in one) < 0.01

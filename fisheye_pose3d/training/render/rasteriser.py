@@ -1,5 +1,7 @@
 """Draws meshes through a fisheye lens with OpenGL, without a display."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import cv2
@@ -50,17 +52,29 @@ class Rasteriser:
         except Exception as error:
             packages = "libegl1 libgl1 libgl1-mesa-dri libegl-mesa0"
             raise InputError(f"rendering needs EGL ({error}): apt install {packages}") from error
-        self._gl.gc_mode = "auto"
+        self._gl.gc_mode = "context_gc"
         self._gl.enable(moderngl.DEPTH_TEST)
         self._program = self._gl.program(vertex_shader=_VERTEX, fragment_shader=_FRAGMENT)
 
     def use_textures(self, bank: Array) -> None:
-        self._bank = self._gl.texture_array((bank.shape[2], bank.shape[1], len(bank)), 3, bank.tobytes())
-        self._bank.build_mipmaps()
-        self._bank.filter = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR
+        with self._current():
+            self._bank = self._gl.texture_array((bank.shape[2], bank.shape[1], len(bank)), 3, bank.tobytes())
+            self._bank.build_mipmaps()
+            self._bank.filter = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """OpenGL's calls, those that free things too, go to whichever context is current."""
+        with self._gl:
+            yield
+            self._gl.gc()
 
     def draw(self, meshes: list[tuple[Mesh, Array]], rig: Rig) -> Raster:
         """Each mesh comes with its vertices' lit colours (n, 3)."""
+        with self._current():
+            return self._draw(meshes, rig)
+
+    def _draw(self, meshes: list[tuple[Mesh, Array]], rig: Rig) -> Raster:
         gl, size = self._gl, (rig.camera.width, rig.camera.height)
         colour, what = gl.renderbuffer(size, 4), gl.renderbuffer(size, 2, dtype="f4")
         depth = gl.depth_renderbuffer(size)

@@ -104,7 +104,7 @@ def sequence_scenes(
     for spot in path if drive.speed_m_per_s else ():
         plan.reserve(spot, 0.5)
     scenery, still, walkers = [room.shell(rng)], [], []
-    for number in range(1, (people or int(rng.integers(3, 11))) + 1):
+    for number in range(1, (int(rng.integers(3, 11)) if people is None else people) + 1):
         if (spot := plan.spot_for_person()) is None:
             continue
         figure, yaw = studio.figure(rng), rng.uniform(-np.pi, np.pi)

@@ -77,7 +77,7 @@ def still_scene(studio: Studio, rig: Rig, people: int | None, rng: Generator) ->
     room = Room.around(rig, rng)
     plan = FloorPlan(room, rig, rng)
     scenery, actors = [room.shell(rng)], []
-    poses, postures = studio.poses.draw(rng, people or int(rng.integers(2, 11)))
+    poses, postures = studio.poses.draw(rng, int(rng.integers(2, 11)) if people is None else people)
     for number, (rotations, posture) in enumerate(
         zip(studio.body.rotations(poses, rng), postures, strict=True)
     ):

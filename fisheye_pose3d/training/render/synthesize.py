@@ -1,7 +1,11 @@
 """Renders a dataset to a folder."""
 
-from collections.abc import Iterator
+import multiprocessing
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -33,49 +37,89 @@ class Recipe:
     drive: Drive = Drive()  # noqa: RUF009
 
 
-def synthesize(recipe: Recipe, output: Path) -> Path:
-    """Write the images and `annotations.json`; after Ctrl-C it lists the frames that were finished."""
+def synthesize(recipe: Recipe, output: Path, shard: str = "1/1", workers: int = 1) -> Path:
+    """Write the images and `annotations.json`; after Ctrl-C it lists the frames that were finished.
+
+    A still depends only on the seed and its number, however the work is shared out.
+    """
     annotations = output / "annotations.json"
     if annotations.exists() or any((output / "images").glob("*")):
         raise InputError(f"{output} already holds a dataset; choose another --output")
-    backgrounds = list_images(recipe.backgrounds) if recipe.backgrounds else []
-    if recipe.backgrounds and not backgrounds:
+    if recipe.backgrounds and not list_images(recipe.backgrounds):
         raise InputError(f"{recipe.backgrounds}: there are no images in it")
+    share, shares = map(int, found.groups()) if (found := re.fullmatch(r"(\d+)/(\d+)", shard)) else (0, 0)
+    if not 1 <= share <= shares:
+        raise InputError(f"--shard must be like 2/8, from 1/N to N/N, not {shard!r}")
+    if recipe.fps and max(shares, workers) > 1:
+        raise InputError("a sequence can't be shared out; give each process a --seed of its own")
+    numbers = range(recipe.frames * (share - 1) // shares, recipe.frames * share // shares)
     output.mkdir(parents=True, exist_ok=True)
-    images = []
+    images: list[LabelledImage] = []
     with progress_bar() as bar:
-        task = bar.add_task("loading the body model (a minute, the first time)", total=recipe.frames)
-        studio = Studio(recipe.mocap, backgrounds, held_out=recipe.held_out)
+        task = bar.add_task("loading the body model (a minute, the first time)", total=len(numbers))
+        frames = (
+            _frames(recipe, output, numbers) if workers == 1 else _shared(recipe, output, numbers, workers)
+        )
         try:
-            for number, scene in enumerate(_scenes(studio, recipe)):
-                picture, labels = studio.shoot(scene, _rng(recipe, 2, number))
-                path, rig = output / "images" / f"{number:06d}.jpg", scene.rig
-                write_image(path, picture)
-                mount = "ceiling" if rig.mount == "ceiling" else "forward"
-                size = rig.camera.width, rig.camera.height
-                image = LabelledImage(path, *size, labels, rig.camera, rig.up, float(rig.position[2]), mount)
-                images.append(
-                    replace(image, stamp_s=number / recipe.fps, camera_pose=rig.pose) if recipe.fps else image
-                )
+            for image in frames:
+                images.append(image)
                 bar.update(task, advance=1, description="rendering")
         finally:
-            write_dataset(images, annotations)
+            if images:
+                write_dataset(images, annotations)
     return annotations
+
+
+def _shared(recipe: Recipe, output: Path, numbers: range, workers: int) -> Iterator[LabelledImage]:
+    size = min(_FRAMES_PER_STOCK, -(len(numbers) // -workers))
+    parts = [numbers[start : start + size] for start in range(0, len(numbers), size)]
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        for images in pool.map(partial(_part, recipe, output), parts):
+            yield from images
+
+
+def _part(recipe: Recipe, output: Path, numbers: range) -> list[LabelledImage]:
+    return list(_frames(recipe, output, numbers, _worker_studio))
+
+
+def _studio(recipe: Recipe) -> Studio:
+    return Studio(
+        recipe.mocap, list_images(recipe.backgrounds) if recipe.backgrounds else [], held_out=recipe.held_out
+    )
+
+
+_worker_studio = cache(_studio)
+
+
+def _frames(
+    recipe: Recipe, output: Path, numbers: range, studio_for: Callable[[Recipe], Studio] = _studio
+) -> Iterator[LabelledImage]:
+    studio = studio_for(recipe)
+    for number, scene in zip(numbers, _scenes(studio, recipe, numbers), strict=True):
+        picture, labels = studio.shoot(scene, _rng(recipe, 2, number))
+        path, rig = output / "images" / f"{number:06d}.jpg", scene.rig
+        write_image(path, picture)
+        mount, size = (
+            "ceiling" if rig.mount == "ceiling" else "forward",
+            (rig.camera.width, rig.camera.height),
+        )
+        image = LabelledImage(path, *size, labels, rig.camera, rig.up, float(rig.position[2]), mount)
+        yield replace(image, stamp_s=number / recipe.fps, camera_pose=rig.pose) if recipe.fps else image
 
 
 def _rng(recipe: Recipe, purpose: int, number: int) -> np.random.Generator:
     return np.random.default_rng([recipe.seed, recipe.held_out, purpose, number])
 
 
-def _scenes(studio: Studio, recipe: Recipe) -> Iterator[Scene]:
+def _scenes(studio: Studio, recipe: Recipe, numbers: range) -> Iterator[Scene]:
     if recipe.fps:
         studio.restock(_rng(recipe, 0, 0))
         rng = _rng(recipe, 1, 0)
         rig = random_rig(rng, recipe.width, recipe.mount or ("robot" if recipe.drive != Drive() else None))
         yield from sequence_scenes(studio, rig, recipe.drive, recipe.people, recipe.fps, recipe.frames, rng)
         return
-    for number in range(recipe.frames):
-        if number % _FRAMES_PER_STOCK == 0:
-            studio.restock(_rng(recipe, 0, number))
+    for number in numbers:
+        if number % _FRAMES_PER_STOCK == 0 or number == numbers.start:
+            studio.restock(_rng(recipe, 0, number - number % _FRAMES_PER_STOCK))
         rng = _rng(recipe, 1, number)
         yield still_scene(studio, random_rig(rng, recipe.width, recipe.mount), recipe.people, rng)

@@ -9,8 +9,13 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import default_collate
 
+from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.networks.layers import Network
 from fisheye_pose3d.training.corpus import Corpus
+from fisheye_pose3d.training.optimiser import Recipe
+
+_WARM_UP_STEPS = 60
+_DECAY_SHARE = 0.7
 
 N = TypeVar("N", bound=Network)
 T = TypeVar("T")
@@ -23,7 +28,10 @@ Finder = Callable[[type[Network]], Any]
 class Stage(ABC, Generic[N]):
     kind: ClassVar[type[Network]]
     batch_size: ClassVar[int]
+    part_size: ClassVar[int] = 1
+    """A batch is made in parts of this size, each from its own seed, which processes share out."""
     learning_rate: ClassVar[float]
+    recipe: ClassVar[Recipe] = Recipe()
 
     def __init__(self, network: N, corpus: Corpus, find: Finder) -> None:
         self.network = network
@@ -33,6 +41,10 @@ class Stage(ABC, Generic[N]):
     def batch(self, rng: Generator, size: int) -> Batch:
         """Training samples that depend on `rng` alone, so that a resumed run sees the same ones."""
 
+    def completed(self, batch: Batch) -> Batch:
+        """The batch with whatever another network adds to it. This runs beside the step before."""
+        return batch
+
     @abstractmethod
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """Weighted terms, to be summed."""
@@ -40,6 +52,18 @@ class Stage(ABC, Generic[N]):
     @abstractmethod
     def validate(self) -> dict[str, float]:
         """Figures on held-out data."""
+
+    def natural_steps(self, batch_size: int) -> int | None:
+        """How long it trains when the user doesn't say; None for ten minutes."""
+        return None
+
+    def pace(self, step: int, done: float) -> float:
+        """The share of the learning rate: warm up, hold, then fall linearly to zero."""
+        return min(1, (step + 1) / _WARM_UP_STEPS) * min(1, (1 - done) / _DECAY_SHARE)
+
+    def pictures(self, batch: Batch) -> Array | None:
+        """BGR samples (n, h, w, 3) with what the network makes of them."""
+        return None
 
     def rate(self, parameter: str) -> float:
         """A parameter's share of the learning rate; 0 freezes it."""
@@ -78,7 +102,3 @@ def pick(rng: Generator, items: Sequence[T]) -> T:
 def random_rows(table: Batch, count: int, rng: Generator) -> Batch:
     chosen = rng.integers(len(next(iter(table.values()))), size=count)
     return {key: column[chosen] for key, column in table.items()}
-
-
-def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights).sum() / weights.sum().clamp(min=1)

@@ -6,20 +6,24 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn.functional import logsigmoid, max_pool2d
+from torch.nn.functional import interpolate, logsigmoid, max_pool2d
 from torchvision.ops import box_iou, generalized_box_iou_loss
 
 from fisheye_pose3d.arrays import Array, unit
 from fisheye_pose3d.geometry.tiling import NADIR_HIGHEST_RAD, PANORAMA_LOWEST_RAD
 from fisheye_pose3d.geometry.views import Panorama, Projection, View, look_at
-from fisheye_pose3d.networks.detector import STRIDE_PX, Detector
+from fisheye_pose3d.networks.detector import Detector
+from fisheye_pose3d.networks.specs import DETECTOR_STRIDE_PX
 from fisheye_pose3d.training.augment import degrade, log_uniform, turn
 from fisheye_pose3d.training.corpus import Corpus, Shot
-from fisheye_pose3d.training.stages.base import Batch, Finder, Sample, Stage, collate, masked_mean, pick
+from fisheye_pose3d.training.parallel import masked_mean, mean_share
+from fisheye_pose3d.training.stages.base import Batch, Finder, Sample, Stage, collate, pick
 
 _SIDE_PX = 192
 _SIZE = (_SIDE_PX, _SIDE_PX)
-_CELLS = (np.stack(np.meshgrid(*[np.arange(_SIDE_PX // STRIDE_PX)] * 2), -1) + 0.5) * STRIDE_PX - 0.5
+_CELLS = (
+    np.stack(np.meshgrid(*[np.arange(_SIDE_PX // DETECTOR_STRIDE_PX)] * 2), -1) + 0.5
+) * DETECTOR_STRIDE_PX - 0.5
 _PERSON_PX = (14, 260)
 _BACKGROUND_SHARE = 0.1
 _FISHEYE_SHARE = 0.45
@@ -59,7 +63,7 @@ class DetectorStage(Stage[Detector]):
         false = batch["judged"] * (1 - batch["heat"]) ** 4 * score**2 * -logsigmoid(-logits)
         box = generalized_box_iou_loss(boxes, batch["boxes"])
         return {
-            "centre": (missed + false).sum() / centre.sum().clamp(min=len(logits)),
+            "centre": (missed + false).sum() / mean_share(centre.sum()).clamp(min=len(logits)),
             "box": 3 * masked_mean(box, batch["box_weight"]),
         }
 
@@ -67,6 +71,13 @@ class DetectorStage(Stage[Detector]):
         logits, sides = self.network(batch["picture"])
         cells = sides.new_tensor(_CELLS)
         return logits, torch.cat([cells - sides[..., :2], cells + sides[..., 2:]], -1)
+
+    def pictures(self, batch: Batch) -> Array:
+        """The centres' scores, in red."""
+        scores = interpolate(self._predict(batch)[0].sigmoid()[:, None], _SIZE).movedim(1, -1)
+        return (
+            torch.lerp(batch["picture"].float(), scores.new_tensor([0, 0, 255]), scores).byte().cpu().numpy()
+        )
 
     def validate(self) -> dict[str, float]:
         """Average precision at IoU 0.5, on fixed patches like the training ones."""

@@ -11,7 +11,7 @@ from fisheye_pose3d.geometry.skeleton import LIMBS, MIRRORED, bone_lengths, mid_
 from fisheye_pose3d.geometry.views import from_plane, look_at, to_plane
 from fisheye_pose3d.lifting import in_views
 from fisheye_pose3d.networks.lifter import Lifter
-from fisheye_pose3d.networks.reprojection import reprojection_loss
+from fisheye_pose3d.networks.reprojection import reprojection_error
 from fisheye_pose3d.training.corpus import Corpus, Source
 from fisheye_pose3d.training.mistakes import hidden_joints, mistaken
 from fisheye_pose3d.training.observations import observe, stacked
@@ -29,6 +29,7 @@ _REAL_SHARE = 0.2
 class LifterStage(Stage[Lifter]):
     kind = Lifter
     batch_size = 1024
+    part_size = 256
     learning_rate = 2e-3
 
     def __init__(self, network: Lifter, corpus: Corpus, find: Finder) -> None:
@@ -57,9 +58,9 @@ class LifterStage(Stage[Lifter]):
             return {
                 "pose": 10 * ((pose - batch["pose"]).norm(dim=-1) * _JOINT_LOSS.to(pose)).mean(),
                 "root": 4 * ((root - batch["root"]).norm(dim=-1, keepdim=True) / range_m).clamp(max=1).mean(),
-                "reprojection": reprojection_loss(
-                    pose + batch["root"][:, None], lenses, batch["true_plane"], weights
-                ),
+                "reprojection": (
+                    reprojection_error(pose + batch["root"][:, None], lenses, batch["true_plane"]) * weights
+                ).mean(),
             }
 
     def _lift(self, batch: Batch) -> tuple[Tensor, Tensor]:

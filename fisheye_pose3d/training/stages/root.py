@@ -22,6 +22,7 @@ class RootStage(Stage[RootHead]):
 
     kind = RootHead
     batch_size = 256
+    part_size = 16
     learning_rate = 2e-3
 
     def __init__(self, network: RootHead, corpus: Corpus, find: Finder) -> None:

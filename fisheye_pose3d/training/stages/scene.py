@@ -11,10 +11,12 @@ from torch import Tensor
 from fisheye_pose3d.arrays import Array
 from fisheye_pose3d.calibration.circle import Circle, field_circle
 from fisheye_pose3d.geometry import lens
-from fisheye_pose3d.networks.hrootnet import SCENE_SIDE_PX, UP_DIRECTIONS, SceneBranch
-from fisheye_pose3d.networks.reprojection import reprojection_loss
+from fisheye_pose3d.networks.hrootnet import SceneBranch
+from fisheye_pose3d.networks.reprojection import reprojection_error
+from fisheye_pose3d.networks.specs import SCENE_SIDE_PX, UP_DIRECTIONS
 from fisheye_pose3d.training.augment import degrade, turn
 from fisheye_pose3d.training.corpus import Corpus, Shot, Source
+from fisheye_pose3d.training.parallel import masked_mean
 from fisheye_pose3d.training.stages.base import Batch, Finder, Sample, Stage, collate
 
 _UP_SIGMA_RAD = 0.11
@@ -37,6 +39,7 @@ class SceneStage(Stage[SceneBranch]):
         for index in rng.integers(len(self._shots), size=size):
             shot = self._shots[index]
             square, circle = self._square(int(index))
+            shot.note_use()
             roll = rng.normal(0, 0.04)
             whole = circle.radius < 0.53 * min(shot.camera.width, shot.camera.height)
             if rng.random() < (0.9 if shot.image.mount == "ceiling" else 0.08):
@@ -57,8 +60,7 @@ class SceneStage(Stage[SceneBranch]):
             closeness = batch["up"] @ logits.new_tensor(UP_DIRECTIONS).T / _UP_SIGMA_RAD**2
             return {
                 "up": torch.nn.functional.cross_entropy(logits, closeness.softmax(-1)),
-                "reprojection": 20
-                * reprojection_loss(batch["rays"], intrinsics, batch["pixels"], batch["weights"]),
+                "reprojection": 20 * _miss_rad(intrinsics, batch),
             }
 
     def validate(self) -> dict[str, float]:
@@ -73,12 +75,17 @@ class SceneStage(Stage[SceneBranch]):
         batch = self.on_device(collate(samples))
         intrinsics, logits, _ = self.network(batch["square"])
         cosines = (logits.new_tensor(UP_DIRECTIONS)[logits.argmax(-1)] * batch["up"]).sum(-1)
-        miss = reprojection_loss(batch["rays"], intrinsics, batch["pixels"], batch["weights"])
+        miss = _miss_rad(intrinsics, batch)
         return {
             "median up error deg": float(cosines.clamp(-1, 1).acos().rad2deg().median()),
             "up within 25 deg": float((cosines > 0.906).float().mean()),
             "reprojection rad": float(miss),
         }
+
+
+def _miss_rad(intrinsics: Tensor, batch: Batch) -> Tensor:
+    miss = reprojection_error(batch["rays"], intrinsics, batch["pixels"])
+    return masked_mean(miss * batch["weights"], batch["weights"] > 0)
 
 
 def _calibrated(source: Source) -> list[Shot]:
