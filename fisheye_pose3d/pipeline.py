@@ -16,13 +16,18 @@ from fisheye_pose3d.raw_posing import RawPoser
 from fisheye_pose3d.runtime.backend import Backend, Runner
 from fisheye_pose3d.settings import MAX_PEOPLE, Preset, Thresholds
 
-_SECOND_LOOK_SHARE = 0.4
+# A stream can be stricter, since it gets another chance within a moment.
+_STILL_SCREENING_SHARE, _STREAM_SCREENING_SHARE = 0.4, 0.8
+_TRACKED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Networks:
     detector: Runner
     poser: Poser
+    """Screens the detector's candidates, and follows tracks."""
+    judge: Poser
+    """Has the last word on anyone new. It may be the same."""
     lifter: Runner
     scene: Runner
     root: Runner
@@ -33,18 +38,20 @@ class Networks:
         """`weights` is one network's file or a folder of them; the shipped ones fill in the rest."""
         own = {} if weights is None else own_weights(weights)
         # Someone who trained only one of the two crop networks wants that one, whatever the preset.
-        poser = next((name for name in (preset.poser, *CROP_SIZES) if name in own), preset.poser)
+        trained = [name for name in CROP_SIZES if name in own]
+        poser, judge = trained * 2 if len(trained) == 1 else (preset.poser, "hposenet")
 
         def load(name: str) -> Runner:
             return backend.load(SPECS[name], own.get(name) or weights_path(SHIPPED, name))
 
-        paper = None
+        posers, paper = {name: Poser(load(name), CROP_SIZES[name]) for name in {poser, judge}}, None
         if "paper" in own:
             network, config = load("paper"), describe(own["paper"])[1]
             paper = RawPoser(network, config["side_px"], config["reprojection"])
         return Networks(
             load("detector"),
-            Poser(load(poser), CROP_SIZES[poser]),
+            posers[poser],
+            posers[judge],
             load("lifter"),
             load("hrootnet_scene"),
             load("hrootnet_root"),
@@ -85,20 +92,36 @@ class Pipeline:
         up: Array,
         candidates: list[Detection],
         min_score: float,
-        framed: int = 0,
+        tracked: int | None = None,
     ) -> list[Sighting]:
-        """The candidates who are people, each once. The first `framed` come from tracks, and fit well."""
+        """The candidates who are people, each once.
+
+        On a stream, the first `tracked` come from tracks, and lower scores pass, for the tracker to weigh.
+        """
+        poser, least = self.networks.poser, min_score * (1 if tracked is None else _TRACKED_SHARE)
+        screened = min_score * (_STILL_SCREENING_SHARE if tracked is None else _STREAM_SCREENING_SHARE)
+        tracked = tracked or 0
         if self._preset.second_look:
-            first = self.networks.poser.look(sampler, camera, up, candidates[framed:])
-            likely = distinct_sightings(first, min_score * _SECOND_LOOK_SHARE)
-            candidates = candidates[:framed] + [Detection(one.region, one.detection_score) for one in likely]
-        return distinct_sightings(self.examine(sampler, camera, up, candidates), min_score)
+            followed, again = [], candidates[:tracked]
+            new = poser.look(sampler, camera, up, candidates[tracked:])
+        else:
+            seen, again = poser.look(sampler, camera, up, candidates), []
+            if poser is self.networks.judge:
+                return distinct_sightings(seen, least)
+            followed, new = distinct_sightings(seen[:tracked], least), seen[tracked:]
+        likely = distinct_sightings(new, screened, besides=followed)
+        again += [Detection(one.region, one.detection_score) for one in likely]
+        return (
+            distinct_sightings(followed + self.examine(sampler, camera, up, again), least)
+            if again
+            else followed
+        )
 
     def examine(
         self, sampler: Sampler, camera: Camera, up: Array, candidates: list[Detection]
     ) -> list[Sighting]:
         """One sighting for each candidate."""
-        return self.networks.poser.look(sampler, camera, up, candidates, mirror=self._preset.second_look)
+        return self.networks.judge.look(sampler, camera, up, candidates, mirror=self._preset.second_look)
 
     def bodies(self, sampler: Sampler, sightings: list[Sighting], calibration: Calibration) -> list[Body]:
         if not sightings:

@@ -1,5 +1,6 @@
 """HPoseNet's look at each candidate, through an upright crop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -98,10 +99,14 @@ def _merge_mirrored(size: tuple[int, int], *outputs: Array) -> tuple[Array, ...]
     )
 
 
-def distinct_sightings(sightings: list[Sighting], min_score: float) -> list[Sighting]:
-    """Those that reach `min_score`, best first, each person once."""
+def distinct_sightings(
+    sightings: list[Sighting], min_score: float, besides: Sequence[Sighting] = ()
+) -> list[Sighting]:
+    """Those that reach `min_score`, best first, each person once, and none who is among `besides`."""
     ranked = sorted((one for one in sightings if one.score >= min_score), key=lambda one: -one.score)
-    return list(compress(ranked, unrepeated(_agreement(ranked) > _SAME_PERSON))) if ranked[1:] else ranked
+    if not ranked or len(ranked) + len(besides) == 1:
+        return ranked
+    return list(compress(ranked, unrepeated(_agreement([*besides, *ranked]) > _SAME_PERSON)[len(besides) :]))
 
 
 def _agreement(sightings: list[Sighting]) -> Array:

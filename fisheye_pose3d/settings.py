@@ -11,11 +11,11 @@ THRESHOLD_RANGES = {"min_score": (0, 1), "min_detection": (0.01, 1), "max_people
 @dataclass(frozen=True)
 class Preset:
     poser: str
-    """The network that finds joints in a crop."""
+    """The network that screens candidates and follows tracks."""
     px_per_rad: float
     """The resolution of the detector's views."""
     second_look: bool
-    """Whether each person is looked at again, reframed and mirrored."""
+    """Whether tracks get HPoseNet's look too, and every look of its is also mirrored."""
 
 
 PRESETS = {"fast": Preset("student", 180, False), "accurate": Preset("hposenet", 250, True)}

@@ -20,8 +20,6 @@ from fisheye_pose3d.sweep import Sweep
 from fisheye_pose3d.tracking.clock import StampClock
 from fisheye_pose3d.tracking.tracker import Tracker
 
-_TRACKED_SCORE_SHARE = 0.5
-
 
 class Stream:
     """Made by `PoseEstimator.stream`. `thresholds` may be replaced between steps."""
@@ -90,8 +88,9 @@ class Stream:
             sampler, camera, up, elapsed_s, expected, thresholds.min_detection
         )
         watch.lap("detect")
-        lenient = thresholds.min_score * _TRACKED_SCORE_SHARE
-        sightings = self._pipeline.confirm(sampler, camera, up, candidates, lenient, len(expected))
+        sightings = self._pipeline.confirm(
+            sampler, camera, up, candidates, thresholds.min_score, len(expected)
+        )
         watch.lap("look")
         bodies = self._pipeline.bodies(sampler, sightings, calibration)
         watch.lap("lift")

@@ -13,7 +13,7 @@ from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.fitting import ray_error_deg
 
 NUMBERS = 6
-FIELD, SHAPE = 0, 1
+FIELD, SHAPE, CENTRE = 0, 1, (3, 4)
 DEG_PER_FOCAL_SHARE = 42.5
 """The ray error, which is a mean from 5 to 80 degrees off-axis, of a focal length that is all wrong."""
 _TANGENT_SERIES = np.array([1 / 3, 2 / 15, 17 / 315, 62 / 2835])
@@ -97,7 +97,7 @@ def lens_priors(circle: Circle, size: tuple[int, int], read_rim_rad: float) -> l
             *((0.05, kind(usual, -0.02, 0.2, 0.12, 0.003, 0.02, 0.02, 0.02, aspect=a)) for a in aspects),
         ]
     return [
-        (0.75, kind(np.clip(read_rim_rad, 1.1, 1.8), 0, 0.22, 0.12, 0.002, 0.018, 0.018, 0.001)),
+        (0.75, kind(np.clip(read_rim_rad, 1.1, 1.8), 0, 0.22, 0.12, 0.002, 0.03, 0.03, 0.001)),
         (0.1, kind(1.0, 0.3, 0.25, 0.25, 0.003, 0.02, 0.02, 0.001)),
         (0.15, kind(np.radians(38), 0.97, 0.2, 0.08, 0.001, 0.008, 0.008, 0.001)),
     ]

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
 from fisheye_pose3d.arrays import Array, cross, unit
-from fisheye_pose3d.calibration.belief import FIELD, NUMBERS, SHAPE, LensBelief
+from fisheye_pose3d.calibration.belief import CENTRE, FIELD, NUMBERS, SHAPE, LensBelief
 from fisheye_pose3d.calibration.edges import Arcs
 from fisheye_pose3d.geometry.camera import Camera
 
@@ -21,6 +21,7 @@ _TAILS = 4.0
 MIN_SUPPORT = 8.0
 _MIN_ARCS = 8
 _RIVAL_LAG = 6.0
+_CENTRE_STEP = 0.06
 _SEARCH_ARCS, _TRIALS = 200, 250
 _STEP = 1e-4
 # Reweighting understates each step, and would take many more without this.
@@ -63,10 +64,24 @@ def fit_lines(arcs: Arcs, priors: list[tuple[float, LensBelief]]) -> LineFit:
     fits = [_refine(arcs, prior, *_search(arcs, prior)) for _, prior in priors]
     scores = np.log([share for share, _ in priors]) + [fit.score for fit in fits]
     best = fits[scores.argmax()]
+    if not (best.prior.circle.seen or best.prior.fixed):
+        best = _recentred(arcs, best)
     behind = zip((scores.max() - scores).tolist(), fits, strict=True)
     return replace(
-        best, rivals=tuple((lag, fit.belief) for lag, fit in behind if fit is not best and lag < _RIVAL_LAG)
+        best,
+        rivals=tuple(
+            (lag, fit.belief) for lag, fit in behind if fit.prior is not best.prior and lag < _RIVAL_LAG
+        ),
     )
+
+
+def _recentred(arcs: Arcs, fit: LineFit) -> LineFit:
+    """With no rim to place the centre, a fit settles near where it began, so other centres are tried."""
+    for axis in CENTRE:
+        step = _CENTRE_STEP * np.eye(NUMBERS)[axis]
+        tried = [_refine(arcs, fit.prior, fit.belief.mean + way * step, fit.axes) for way in (-1, 1)]
+        fit = max(fit, *tried, key=lambda one: one.score)
+    return fit
 
 
 def straightness(arcs: Arcs, camera: Camera) -> float:

@@ -79,7 +79,7 @@ class _MeanOverProcesses(torch.autograd.Function):
 
 def _moments(values: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
     def overall(mean: Tensor) -> Tensor:
-        return _MeanOverProcesses.apply(mean) if _together.get() else mean  # type: ignore[no-untyped-call]
+        return _MeanOverProcesses.apply(mean) if _together.get() else mean
 
     mean = overall(values.mean(axes, keepdim=True))
     return mean, overall(((values - mean) ** 2).mean(axes, keepdim=True))
