@@ -96,8 +96,7 @@ def place(
         gain = gain * calibration.floor_trust
         joints = joints * np.exp(gain * log_size)[:, None, None]
     roots = mid_hip(joints)
-    range_sigma_m = np.hypot(range_sigma * np.sqrt(1 - gain), _EXTRA_RANGE_SIGMA) * np.linalg.norm(
-        roots, axis=-1
-    )
+    range_sigma = np.hypot(range_sigma * np.sqrt(1 - gain), gain * calibration.height_sigma)
+    range_sigma_m = np.hypot(range_sigma, _EXTRA_RANGE_SIGMA) * np.linalg.norm(roots, axis=-1)
     covariances = root_covariance(roots, range_sigma_m, np.hypot(lateral_sigma_m, _EXTRA_LATERAL_SIGMA_M))
     return list(map(Body, sightings, joints, covariances, log_size.tolist(), gain.tolist()))

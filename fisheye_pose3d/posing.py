@@ -18,6 +18,7 @@ from fisheye_pose3d.tracking.appearance import body_colours
 # Two sightings whose joints agree to this share of the body's extent are one person.
 _SAME_JOINT = 0.09
 _SAME_PERSON = 0.5
+_CLEARLY_BETTER = 0.05
 
 
 @dataclass(frozen=True)
@@ -102,11 +103,18 @@ def _merge_mirrored(size: tuple[int, int], *outputs: Array) -> tuple[Array, ...]
 def distinct_sightings(
     sightings: list[Sighting], min_score: float, besides: Sequence[Sighting] = ()
 ) -> list[Sighting]:
-    """Those that reach `min_score`, best first, each person once, and none who is among `besides`."""
-    ranked = sorted((one for one in sightings if one.score >= min_score), key=lambda one: -one.score)
-    if not ranked or len(ranked) + len(besides) == 1:
-        return ranked
-    return list(compress(ranked, unrepeated(_agreement([*besides, *ranked]) > _SAME_PERSON)[len(besides) :]))
+    """Those that reach `min_score`, best first, each person once.
+
+    Someone who is among `besides` is given only if this sighting is clearly better.
+    """
+    entries = [(one.score, True, one) for one in sightings if one.score >= min_score]
+    entries += [(one.score + _CLEARLY_BETTER, False, one) for one in besides if entries]
+    entries.sort(key=lambda entry: -entry[0])
+    if entries[1:]:
+        entries = list(
+            compress(entries, unrepeated(_agreement([entry[2] for entry in entries]) > _SAME_PERSON))
+        )
+    return [one for _, wanted, one in entries if wanted]
 
 
 def _agreement(sightings: list[Sighting]) -> Array:

@@ -17,7 +17,7 @@ CYCLE_S = 0.265
 """Each sector has its turn this often, so that a newcomer waits under 0.3 s."""
 _UNCHANGED_CYCLES = 12
 _SUPPORT_IOU = 0.3
-_SUPPORT_FADE_S = 0.5
+_SUPPORT_FADE_S = 0.25
 _REPEAT_IOU, _REPEAT_SCORE = 0.8, 0.05
 _REPLAN_DEG, _REPLAN_SHARE = 2.0, 0.01
 
@@ -58,12 +58,21 @@ class Sweep:
         known = [one for watch in self._watches for one in watch.found]
         # Between frames that are far apart, tracks expect nobody, so old candidates count as new.
         fresh = distinct(known if elapsed_s > REPORT_UNSEEN_S else fresh)
-        fresh = list(compress(fresh, overlap(fresh, expected).max(1, initial=0) < SAME_PERSON_IOU))
+        # Left to itself, a track's crop creeps onto part of the body, so the detector's replaces it.
+        regions, same = (
+            [one.region for one in expected],
+            _best_only(overlap(expected, fresh)) > SAME_PERSON_IOU,
+        )
+        for track, found in np.argwhere(same):
+            regions[track] = fresh[found].region
+        fresh = list(compress(fresh, same.sum(0) == 0))
         # A track that the detector no longer supports loses its score, so that no coat lives for good.
-        support = (overlap(expected, known) > _SUPPORT_IOU) * np.array([one.score for one in known])
+        support = (_best_only(overlap(expected, known)) > _SUPPORT_IOU) * np.array(
+            [one.score for one in known]
+        )
         faded = np.array([one.score for one in expected]) * np.exp(-elapsed_s / _SUPPORT_FADE_S)
         scores = np.maximum(support.max(1, initial=min_score), faded).tolist()
-        return [*map(Detection, [one.region for one in expected], scores), *fresh[: 2 * MAX_PEOPLE]]
+        return [*map(Detection, regions, scores), *fresh[: 2 * MAX_PEOPLE]]
 
     def _search_due(self, sampler: Sampler, up: Array, elapsed_s: float, min_score: float) -> list[Detection]:
         before = self._cycles
@@ -110,3 +119,8 @@ def _changed(found: list[Detection], before: list[Detection]) -> list[Detection]
     alike = np.abs(np.subtract.outer([one.score for one in found], [one.score for one in before]))
     repeats = ((overlap(found, before) > _REPEAT_IOU) & (alike < _REPEAT_SCORE)).sum(1)
     return list(compress(found, repeats == 0))
+
+
+def _best_only(overlaps: Array) -> Array:
+    """Each candidate, a column, counts only for the track that it overlaps most."""
+    return overlaps * (overlaps == overlaps.max(0, initial=0))

@@ -212,6 +212,7 @@ class OnlineCalibrator:
             height_m,
             float(height_m is not None),
             focal_sigma(sigma_deg),
+            0.0 if self.hints.height else best.height_sigma_share,
         )
 
     def _eased(self, target: Calibration, elapsed_s: float) -> Calibration:

@@ -25,6 +25,8 @@ class Calibration:
     """From 0 to 1: how far people are placed by that height rather than by their size."""
     lens_sigma: float = 0.0
     """The likely error of the focal length, as a share of it."""
+    height_sigma: float = 0.0
+    """Likewise of the height."""
 
 
 @dataclass(frozen=True)
