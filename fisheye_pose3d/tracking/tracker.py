@@ -177,6 +177,7 @@ def _started(seen: Observed) -> Tracks:
         np.zeros(count),
         seen.score,
         np.zeros(count),
+        np.zeros(count),
         np.full(count, _SIZE_PRIOR, float),
         seen.colours,
         motion,
@@ -186,16 +187,19 @@ def _started(seen: Observed) -> Tracks:
 
 
 def _continued(tracks: Tracks, seen: Observed, camera_position: Array) -> Tracks:
-    # Whatever the floor does not say of this frame, as when feet are hidden, their settled size does.
-    scale = np.exp((1 - seen.floor_gain) * tracks.log_size)[:, None]
+    # Where the floor says less than usual, as when feet are hidden, their settled size makes up for it.
+    shortfall = np.maximum(1 - seen.floor_gain / np.maximum(tracks.usual_gain, 1e-6), 0)
+    scale = np.exp(shortfall * tracks.log_size)[:, None]
     root = camera_position + (seen.root - camera_position) * scale
     seen = replace(seen, root=root, pose=seen.pose * scale[..., None], offset=seen.offset * scale)
     size_weight = np.minimum(tracks.size_weight + seen.floor_gain**2, _SIZE_MEMORY)
+    rate = seen.floor_gain**2 / size_weight
     return Tracks(
         id=tracks.id,
         unseen_s=np.zeros(len(tracks.id)),
         mean_score=tracks.mean_score + _SCORE_RATE * (seen.score - tracks.mean_score),
-        log_size=tracks.log_size + (seen.floor_log_size - tracks.log_size) * seen.floor_gain**2 / size_weight,
+        log_size=tracks.log_size + rate * (seen.floor_gain * seen.floor_log_size - tracks.log_size),
+        usual_gain=tracks.usual_gain + rate * (seen.floor_gain - tracks.usual_gain),
         size_weight=size_weight,
         colours=blend_colours(tracks.colours, seen.colours, _COLOUR_RATE),
         motion=tracks.motion.corrected(seen.root, seen.covariance * _FLICKER_SHARE),

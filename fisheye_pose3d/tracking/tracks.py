@@ -40,6 +40,8 @@ class Tracks:
     """Over their recent sightings."""
     log_size: Array
     """Of the body against the networks' guess, as the floor has shown it."""
+    usual_gain: Array
+    """The floor's share in placing them, when it has had one."""
     size_weight: Array
     colours: Array
     motion: Motion

@@ -1,5 +1,7 @@
 """The tracker alone, on bodies with known motion and noise."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import LENS, LEVEL, STANDING
@@ -147,3 +149,14 @@ def test_postures_follow_gravity():
     seated[13:] += (0, -0.41, -0.41)
     bodies = np.array([STANDING, seated, STANDING @ turn("z", np.pi / 2), -STANDING])
     assert postures(bodies, LEVEL) == ["standing", "sitting", "lying", "unknown"]
+
+
+def test_a_childs_size_holds_while_their_feet_are_hidden():
+    """By size alone they seem 4 m away; the floor says 3 m."""
+    bench = Bench(noise=0)
+    for _ in range(100):
+        body = bench.body((0, 0, 3), pose=0.75 * STANDING)
+        bench.step(replace(body, floor_log_size=np.log(0.75) / 0.9, floor_gain=0.9))
+    for _ in range(5):
+        (person,) = bench.step(bench.body((0, 0, 4)), elapsed_s=0.2)
+    assert person.id == 1 and person.root[2] == pytest.approx(3, abs=0.06)
