@@ -36,7 +36,7 @@ def evaluate(
     threads: options.Threads = 0,
 ) -> None:
     """Score the estimator, or a recording of the node, on labelled frames."""
-    from fisheye_pose3d.commands.session import between_frames
+    from fisheye_pose3d.commands.processing import between_frames
     from fisheye_pose3d.estimator import PoseEstimator
     from fisheye_pose3d.evaluation.details import Details
     from fisheye_pose3d.evaluation.predict import parse_given, predict, recorded

@@ -42,7 +42,7 @@ def run(
     threads: options.Threads = 0,
 ) -> None:
     """Find the skeletons in an image, a folder, a video or a bag."""
-    from fisheye_pose3d.commands.session import Given, between_frames, process
+    from fisheye_pose3d.commands.processing import Given, between_frames, process
     from fisheye_pose3d.estimator import PoseEstimator
     from fisheye_pose3d.io.frames import BagChoices
     from fisheye_pose3d.io.results_file import ResultsWriter
@@ -84,7 +84,7 @@ def calibrate(
     """Learn one camera's lens and mount from its pictures, and draw the result."""
     import cv2
 
-    from fisheye_pose3d.commands.session import Given, between_frames, process
+    from fisheye_pose3d.commands.processing import Given, between_frames, process
     from fisheye_pose3d.estimator import PoseEstimator
     from fisheye_pose3d.io.calibration_file import read_calibration
     from fisheye_pose3d.io.calibration_picture import calibration_picture

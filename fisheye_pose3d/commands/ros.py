@@ -39,7 +39,7 @@ def play(
     camera_info: options.InfoTopic = None,
 ) -> None:
     """Publish `image` and `camera_info` as a camera would. Everything from --ros-args on goes to ROS."""
-    from fisheye_pose3d.commands.session import between_frames
+    from fisheye_pose3d.commands.processing import between_frames
     from fisheye_pose3d.geometry.camera import Camera
     from fisheye_pose3d.io.frames import BagChoices
     from fisheye_pose3d.io.sources import open_source
