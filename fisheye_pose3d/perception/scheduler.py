@@ -52,6 +52,8 @@ class Scheduler:
     """Each frame: `candidates`, then `remember`."""
 
     def __init__(self, detector: PersonDetector) -> None:
+        self.budget_s: float | None = None
+        """The seconds that a frame's networks may take. With None, the same frames give the same result."""
         self._detector = detector
         self._planned_for: Calibration | None = None
         self._camera: Camera | None = None
