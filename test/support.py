@@ -3,8 +3,10 @@
 import json
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from hypothesis import strategies as st
@@ -80,3 +82,16 @@ def command(*arguments, **options):
 
 def results(folder):
     return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
+
+
+def video_packets(pictures, encoder="libx264", **options):
+    """Each packet as a camera would send it, with the index of its picture. Every fifth is a key frame."""
+    codec = av.CodecContext.create(encoder, "w")
+    codec.height, codec.width = pictures[0].shape[:2]
+    codec.pix_fmt, codec.gop_size, codec.time_base = "yuv420p", 5, Fraction(1, 30)
+    quiet = {"x264-params": "scenecut=0:b-adapt=0", "x265-params": "log-level=none:scenecut=0"}
+    codec.options = {"preset": "ultrafast", "crf": "12", "bf": "0"} | quiet | options
+    frames = [av.VideoFrame.from_ndarray(picture, "bgr24") for picture in pictures]
+    for index, frame in enumerate(frames):
+        frame.pts = index
+    return [(packet.pts, bytes(packet)) for frame in (*frames, None) for packet in codec.encode(frame)]

@@ -16,6 +16,12 @@ from fisheye_pose3d.messages.builders import Messages
 SKELETONS = "fisheye_pose3d_msgs/msg/SkeletonArray"
 CAMERA_INFO, TF = "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+IMAGE_TYPES = IMAGE, COMPRESSED_IMAGE, FFMPEG_PACKET
+_PACKET_FIELDS = (
+    *("std_msgs/Header header", "int32 width", "int32 height", "string encoding"),
+    *("uint64 pts", "uint8 flags", "bool is_bigendian", "uint8[] data"),
+)
 # pip doesn't install `interfaces/`, so its types are repeated here, and a test holds the two equal.
 _OWN = {
     "Pixel": ["float64 x", "float64 y"],
@@ -40,6 +46,8 @@ def typestore(ros1: bool = False) -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
     for name in (TF, "tf/msg/tfMessage") if ros1 else ():
         store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
+    if not ros1:
+        store.register(get_types_from_msg("\n".join(_PACKET_FIELDS), FFMPEG_PACKET))
     for name, lines in _OWN.items():
         store.register(get_types_from_msg("\n".join(lines), f"fisheye_pose3d_msgs/msg/{name}"))
     return store
