@@ -71,6 +71,7 @@ class PoseEstimator:
         height: float | None = None,
         *,
         boxes: ArrayLike | None = None,
+        projection: str = "auto",
     ) -> Frame:
         """One still, BGR or grey. The result owes nothing to earlier calls.
 
@@ -78,8 +79,13 @@ class PoseEstimator:
         it in metres. Whatever is not given is estimated, and a hint that the picture plainly
         contradicts is used with a logged warning. With `boxes`, rotated boxes (n, 5) like `Person.box`,
         the detector is skipped and each box gets one person, in the same order.
+
+        A 360° camera's picture is recognised. `projection` overrides that: "single" for one lens,
+        "dual_fisheye" or "equirectangular".
         """
-        return self.estimate_from(image, Sources(Hints.checked(camera, up, height)), boxes)
+        return self.estimate_from(
+            image, Sources(Hints.checked(camera, up, height), projection=projection), boxes
+        )
 
     def estimate_from(self, image: Array, sources: Sources, boxes: ArrayLike | None = None) -> Frame:
         """`estimate`, for a calibration that comes from several places."""
@@ -101,10 +107,15 @@ class PoseEstimator:
         return seen.numbered(calibration.up, height_m).frame(calibration, height_m, len(everyone), lens)
 
     def stream(
-        self, camera: Camera | None = None, up: ArrayLike | None = None, height: float | None = None
+        self,
+        camera: Camera | None = None,
+        up: ArrayLike | None = None,
+        height: float | None = None,
+        *,
+        projection: str = "auto",
     ) -> Stream:
         """A sequence of frames from one camera: it tracks people and keeps calibrating."""
-        return self.stream_from(Sources(Hints.checked(camera, up, height)))
+        return self.stream_from(Sources(Hints.checked(camera, up, height), projection=projection))
 
     def stream_from(self, sources: Sources) -> Stream:
         """`stream`, for a calibration that comes from several places."""

@@ -77,7 +77,7 @@ class People(Batch):
         self, calibration: Calibration, height_m: float | None, found: int, lens: Camera | None = None
     ) -> Frame:
         """`found` counts those who were left out too. `lens` is the joints', if not the calibration's."""
-        lens = lens or calibration.camera
+        lens, roots = lens or calibration.camera, mid_hip(self.joints)
         columns = (
             self.id.tolist(),
             self.score.tolist(),
@@ -85,7 +85,8 @@ class People(Batch):
             self.joints,
             lens.project_clamped(self.joints),
             self.confidence,
-            self.root_covariance + lens_covariance(mid_hip(self.joints), calibration.focal_sigma_share),
+            self.root_covariance
+            + lens_covariance(roots, lens.off_axis_rad(roots), calibration.focal_sigma_share),
             self.velocity,
             [POSTURES[index] for index in self.posture],
         )

@@ -1,12 +1,13 @@
 """What the caller knows of the camera, checked."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.geometry.arrays import Array, unit
+from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 
 # Above any hall's roof. A larger figure is in centimetres or millimetres.
@@ -32,12 +33,15 @@ class Hints:
             )
         if height is not None and not 0 < height <= MAX_HEIGHT_M:
             raise InputError(f"height must be above 0 and at most {MAX_HEIGHT_M:g} metres, not {height}")
-        if up is None:
-            return Hints(camera, height_m=height)
-        vector = np.asarray(up, dtype=float).ravel()
-        if vector.shape != (3,) or not 1e-6 < np.linalg.norm(vector) < np.inf:
-            raise InputError(f"up must be three finite numbers, not all zero, not {vector.tolist()}")
-        return Hints(camera, up=unit(vector), height_m=height)
+        return Hints(camera, up=None if up is None else checked_up(up), height_m=height)
+
+
+def checked_up(up: ArrayLike) -> Array:
+    """As a unit vector. `math.hypot` doesn't overflow, as the sum of squares would."""
+    vector = np.asarray(up, dtype=float).ravel()
+    if vector.shape != (3,) or not 1e-6 < (length := math.hypot(*vector)) < np.inf:
+        raise InputError(f"up must be three finite numbers, not all zero, not {vector.tolist()}")
+    return vector / length
 
 
 def checked_boxes(boxes: ArrayLike) -> Array:

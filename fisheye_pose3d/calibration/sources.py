@@ -15,12 +15,15 @@ from numpy.typing import ArrayLike
 
 from fisheye_pose3d.calibration.files.store import read_calibration
 from fisheye_pose3d.calibration.hints import Hints
+from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.fitting import angles_deg
+from fisheye_pose3d.geometry.sphere import SPHERICAL
 
 T_co = TypeVar("T_co", covariant=True)
 _NOTHING = Hints()
+PROJECTIONS = "auto", Camera.projection, *SPHERICAL
 _RANKS = "given", "received", "filed", "saved"
 # A verdict holds while its claim changes by less: as refocusing changes a lens, as a robot's mast
 # sways, and as it sinks on its springs.
@@ -90,13 +93,32 @@ class Sources:
     """By an earlier run."""
     doubts: tuple[Verdict, ...] = ()
     """The claims that the pictures plainly contradict."""
+    projection: str = "auto"
+    """What the user says that the pictures are: one of `PROJECTIONS`."""
+
+    def __post_init__(self) -> None:
+        if self.projection not in PROJECTIONS:
+            raise InputError(f"projection must be one of {', '.join(PROJECTIONS)}, not {self.projection!r}")
+        if (camera := self.given.camera) and self.projection not in ("auto", camera.projection):
+            raise InputError(f"projection is {self.projection}, but the given lens is {camera.projection}")
 
     @staticmethod
     def of_user(
-        file: Path | None, name: str | None, up: ArrayLike | None, height_m: float | None
+        file: Path | None,
+        name: str | None,
+        up: ArrayLike | None,
+        height_m: float | None,
+        projection: str = "auto",
     ) -> "Sources":
         filed: Hints = read_calibration(file, name) if file else _NOTHING
-        return Sources(Hints.checked(filed.camera, up, height_m), filed=replace(filed, camera=None))
+        given = Hints.checked(filed.camera, up, height_m)
+        return Sources(given, filed=replace(filed, camera=None), projection=projection)
+
+    @property
+    def stated_projection(self) -> str:
+        """A given 360° camera settles it too. A single lens may be given in error, so that is looked into."""
+        camera = self.given.camera
+        return camera.projection if camera and camera.is_spherical else self.projection
 
     @cached_property
     def lens(self) -> Claim[Camera]:
@@ -146,7 +168,7 @@ class Sources:
                 doubts += (verdict,) * (not self.is_doubted(claim))
         return self if doubts == self.doubts else replace(self, doubts=doubts)
 
-    def with_hints(self, **hints: Hints) -> "Sources":
+    def with_hints(self, **hints: Any) -> "Sources":
         """What has changed, or a lens that has gone, is judged afresh. A gap in tf changes nothing."""
         new = replace(self, doubts=(), **hints)
 

@@ -9,11 +9,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fisheye_pose3d.calibration.hints import checked_up
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import Field, naming, read_json, reading, replacing
-from fisheye_pose3d.geometry.arrays import Array, unit
+from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.skeleton import JOINT_NAMES, JOINTS
+from fisheye_pose3d.geometry.sphere import as_projection
 from fisheye_pose3d.images import Framing, Levels, read_image
 from fisheye_pose3d.io.records import camera_record, rounded
 
@@ -123,7 +125,8 @@ def _read_image(record: Field, folder: Path) -> LabelledImage:
     camera = None
     if any(known.get(key) for key in _INTRINSICS):
         fx, fy, cx, cy = (known[key].number() for key in _INTRINSICS)
-        camera = Camera(fx, fy, cx, cy, known["k"].numbers(4), width, height)
+        pinhole = Camera(fx, fy, cx, cy, np.zeros(4), width, height)
+        camera = as_projection(_word(known, "projection") or Camera.projection, pinhole, known["k"].numbers())
     up = _optional(known, "up", 3)
     return LabelledImage(
         path=folder / record["file_name"].text().replace("\\", "/"),
@@ -131,7 +134,7 @@ def _read_image(record: Field, folder: Path) -> LabelledImage:
         height=height,
         labels=[],
         camera=camera,
-        up=None if up is None else unit(up),
+        up=None if up is None else checked_up(up),
         height_m=_scalar(known, "height_m"),
         mount=_word(record, "mount"),
         stamp_s=_scalar(record, "stamp_s"),

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,10 @@ class Camera:
 
     The frame is optical: x right, y down, z forward. `k` takes any four numbers.
     """
+
+    projection: ClassVar[str] = "single"
+    """One lens. The cameras of `geometry.sphere` are "dual_fisheye" and "equirectangular"."""
+    is_spherical: ClassVar[bool] = False
 
     fx: float
     fy: float
@@ -55,13 +60,19 @@ class Camera:
         return hash(self._key)
 
     @cached_property
-    def _key(self) -> tuple[float, ...]:
-        return (*self.intrinsics.tolist(), self.width, self.height)
+    def _key(self) -> tuple[object, ...]:
+        terms = *self.intrinsics[:4].tolist(), *self.distortion.tolist()
+        return self.projection, *terms, self.width, self.height
 
     @cached_property
     def intrinsics(self) -> Array:
         """fx, fy, cx, cy, k1, k2, k3, k4."""
         return np.array([self.fx, self.fy, self.cx, self.cy, *self.k], dtype=float)
+
+    @property
+    def distortion(self) -> Array:
+        """Every term but fx, fy, cx and cy: what files and CameraInfo keep as D."""
+        return self.k
 
     @cached_property
     def fold_rad(self) -> float:
@@ -87,6 +98,22 @@ class Camera:
         radius = np.hypot(plane[..., 0], plane[..., 1])
         return _rays(lens.undistort(radius, self.k, self.fold_rad), plane)
 
+    def project_together(self, points: Array) -> Array:
+        """Like `project_clamped`, but each group (..., m, 3) stays on one side of any seam."""
+        return self.project_clamped(points)
+
+    def unproject_together(self, pixels: Array) -> Array:
+        """The inverse of `project_together`."""
+        return self.unproject(pixels)
+
+    def traced(self, lines_px: Array) -> Array:
+        """What to draw for lines (n, 2, 2) between two pixels: pieces (m, 2, 2) that cross no seam."""
+        return lines_px
+
+    def off_axis_rad(self, points: Array) -> Array:
+        """The angle of points (..., 3) from the axis of the lens that sees them."""
+        return lens.off_axis_angle(points)
+
     def contains(self, pixels: Array) -> Array:
         """Which of `pixels` (..., 2) lie on the sensor."""
         x, y = pixels[..., 0], pixels[..., 1]
@@ -100,7 +127,10 @@ class Camera:
 
     def change_from(self, other: "Camera") -> float:
         """The largest difference of the intrinsics, with those in pixels as shares of the focal length."""
-        return float(np.abs((self.intrinsics - other.intrinsics) / (*[self.fx] * 4, 1, 1, 1, 1)).max())
+        if self.projection != other.projection:
+            return np.inf
+        in_pixels = np.abs(self.intrinsics[:4] - other.intrinsics[:4]).max() / self.fx
+        return float(max(in_pixels, np.abs(self.distortion - other.distortion).max()))
 
     def with_intrinsics(self, intrinsics: Array) -> "Camera":
         fx, fy, cx, cy = intrinsics[:4].tolist()

@@ -62,7 +62,7 @@ class Region(Batch):
     def box(self, camera: Camera) -> Array:
         """The rotated box in the picture: cx, cy, w, h, degrees clockwise."""
         plane = _CIRCLE * self.extent[..., None, :] / 2
-        outline = camera.project_clamped(from_plane(plane) @ self.rotation.swapaxes(-1, -2))
+        outline = camera.project_together(from_plane(plane) @ self.rotation.swapaxes(-1, -2))
         across, down = outline[..., 0, :] - outline[..., 8, :], outline[..., 4, :] - outline[..., 12, :]
         angle_rad = np.arctan2(across[..., 1] - down[..., 0], across[..., 0] + down[..., 1])
         return enclosing_box(outline, np.degrees(angle_rad))
@@ -92,7 +92,7 @@ def upright_boxes(low: Array, high: Array) -> Array:
 
 def box_rays(box: Array, camera: Camera) -> Array:
     """The rays of `box_outline` that the lens has."""
-    rays = camera.unproject(box_outline(box))
+    rays = camera.unproject_together(box_outline(box))
     return rays[np.isfinite(rays).all(-1)]
 
 

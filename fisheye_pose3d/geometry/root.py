@@ -3,7 +3,6 @@
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, Tensor, namespace, unit
-from fisheye_pose3d.geometry.lens import off_axis_angle
 from fisheye_pose3d.geometry.skeleton import ANKLES, JOINTS, mid_hip, spine
 
 # Nobody is nearer than the lens's own housing allows, or recognisable farther away.
@@ -106,10 +105,10 @@ def size_from_floor(
     return wanted, gain, np.hypot(np.sqrt(variance), gain * height_sigma_share)
 
 
-def lens_covariance(roots: Array, lens_sigma: float) -> Array:
+def lens_covariance(roots: Array, off_axis_rad: Array, lens_sigma: float) -> Array:
     """What a focal length that is off by that share adds: it moves roots (n, 3) in range and in angle."""
     rays = unit(roots)
-    outward = unit(rays * rays[:, 2:] - (0, 0, 1)) * off_axis_angle(roots)[:, None]
+    outward = unit(rays * rays[:, 2:] - (0, 0, 1)) * off_axis_rad[:, None]
     moves = np.stack([rays, outward], -1) * (lens_sigma * np.linalg.norm(roots, axis=-1))[:, None, None]
     return np.asarray(moves @ moves.swapaxes(1, 2))
 

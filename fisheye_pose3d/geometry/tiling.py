@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fisheye_pose3d.geometry import lens
 from fisheye_pose3d.geometry.arrays import Array, unit
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.views import Panorama, Projection, View, level_rotation, look_at
@@ -59,7 +58,7 @@ def cover(camera: Camera, up: Array, focal_px: float, multiple_px: int) -> list[
     up = unit(up)
     grid = np.meshgrid(np.linspace(0, camera.width - 1, 64), np.linspace(0, camera.height - 1, 64))
     rays = camera.unproject(np.stack(grid, -1).reshape(-1, 2))
-    rays = np.vstack([rays[lens.off_axis_angle(rays) < _MAX_OFF_AXIS_RAD], (0, 0, 1)])
+    rays = np.vstack([rays[camera.off_axis_rad(rays) < _MAX_OFF_AXIS_RAD], (0, 0, 1)])
     elevation = np.arcsin(np.clip(rays @ up, -1, 1))
     forward = level_rotation(up)[:, 0]
 
