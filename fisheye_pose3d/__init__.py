@@ -1,4 +1,4 @@
-"""Absolute 3D skeletons of everyone in view of one fisheye camera."""
+"""Absolute 3D skeletons of everyone in view of a fisheye camera, or of several."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,9 +10,21 @@ if TYPE_CHECKING:
     from fisheye_pose3d.geometry.skeleton import JOINT_NAMES
     from fisheye_pose3d.perception.settings import Thresholds
     from fisheye_pose3d.results import Frame, Person
+    from fisheye_pose3d.rig import Rig, RigFrame
     from fisheye_pose3d.stream import Stream
 
-__all__ = ["JOINT_NAMES", "Camera", "Frame", "InputError", "Person", "PoseEstimator", "Stream", "Thresholds"]
+__all__ = [
+    "JOINT_NAMES",
+    "Camera",
+    "Frame",
+    "InputError",
+    "Person",
+    "PoseEstimator",
+    "Rig",
+    "RigFrame",
+    "Stream",
+    "Thresholds",
+]
 
 # Imported on first use: the pipeline's libraries load slowly, and a lens or `--help` needs few of them.
 _HOMES = {
@@ -22,6 +34,8 @@ _HOMES = {
     "InputError": "errors",
     "Person": "results",
     "PoseEstimator": "estimator",
+    "Rig": "rig",
+    "RigFrame": "rig",
     "Stream": "stream",
     "Thresholds": "perception.settings",
 }

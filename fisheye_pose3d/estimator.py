@@ -1,6 +1,7 @@
 """The library's front door."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
@@ -23,6 +24,7 @@ from fisheye_pose3d.perception.loading import Networks
 from fisheye_pose3d.perception.placement import Observations
 from fisheye_pose3d.perception.settings import PRESETS, Thresholds
 from fisheye_pose3d.results import Frame
+from fisheye_pose3d.rig import Rig, checked_sources
 from fisheye_pose3d.runtime.backend import choose_backend
 from fisheye_pose3d.stream import Stream
 
@@ -120,3 +122,29 @@ class PoseEstimator:
     def stream_from(self, sources: Sources) -> Stream:
         """`stream`, for a calibration that comes from several places."""
         return Stream(self._backend, self._perceiver, Calibrator(self._senses, sources), self.thresholds)
+
+    def rig(
+        self,
+        cameras: Mapping[str, Camera | None],
+        poses: Mapping[str, ArrayLike | None] | None = None,
+        *,
+        heights: Mapping[str, float] | None = None,
+        distance: tuple[str, str, float] | None = None,
+        projections: Mapping[str, str] | None = None,
+    ) -> Rig:
+        """Several cameras that feed one list of people. A lens or a pose that is not given is learned.
+
+        `poses` are 4x4 transforms from optical frames to a world with z up and the floor at z = 0. A pose,
+        one of `heights`, or the `distance` in metres between two named cameras fixes the scale.
+        """
+        return self.rig_from(checked_sources(cameras, heights or {}, projections or {}), poses, distance)
+
+    def rig_from(
+        self,
+        sources: Mapping[str, Sources],
+        poses: Mapping[str, ArrayLike | None] | None = None,
+        distance: tuple[str, str, float] | None = None,
+    ) -> Rig:
+        """`rig`, for calibrations that come from several places."""
+        calibrators = {name: Calibrator(self._senses, own) for name, own in sources.items()}
+        return Rig(self._backend, self._perceiver, calibrators, self.thresholds, poses or {}, distance)

@@ -1,9 +1,9 @@
-"""Frames from one camera, in order."""
+"""The frame loop, for any number of cameras, and its case of one."""
 
 import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fisheye_pose3d.calibration.calibrator import Calibrator
@@ -11,24 +11,161 @@ from fisheye_pose3d.calibration.files.store import read_calibration, write_calib
 from fisheye_pose3d.calibration.hints import Hints, checked_pose
 from fisheye_pose3d.calibration.status import CalibrationStatus
 from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.skeleton import nearest
 from fisheye_pose3d.images import Levels, as_bgr
 from fisheye_pose3d.perception.perceiver import Perceiver
+from fisheye_pose3d.perception.placement import Observations
 from fisheye_pose3d.perception.scheduler import Scheduler
 from fisheye_pose3d.perception.settings import Thresholds
 from fisheye_pose3d.results import Frame
 from fisheye_pose3d.runtime.backend import Backend
+from fisheye_pose3d.runtime.batching import together
+from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.runtime.stopwatch import Stopwatch
 from fisheye_pose3d.tracking.clock import StampClock
-from fisheye_pose3d.tracking.tracker import Tracker
-from fisheye_pose3d.tracking.viewpoint import Viewpoint
-
-_CAMERA = "camera"
+from fisheye_pose3d.tracking.world import Report, World
 
 
-class Stream:
-    """Made by `PoseEstimator.stream`. `thresholds` may be replaced between steps.
+@dataclass(frozen=True)
+class Shot:
+    """A frame that is ready to be looked at."""
+
+    feed: "Feed"
+    frame: DeviceFrame
+    calibration: Calibration
+    elapsed_s: float
+    """Since that camera's last."""
+    lag_s: float = 0.0
+    """Behind the newest frame of any camera."""
+
+
+class Feed:
+    """What the frame loop keeps for one camera, and the means to change its calibration."""
+
+    def __init__(
+        self, backend: Backend, perceiver: Perceiver, calibrator: Calibrator, world: World, name: str = ""
+    ) -> None:
+        self.name, self.world, self.calibrator = name, world, calibrator
+        self.clock, self.scheduler = StampClock(), Scheduler(perceiver.detector)
+        self._backend, self._levels = backend, Levels()
+
+    def close(self) -> None:
+        self.calibrator.close()
+
+    @property
+    def calibration_status(self) -> CalibrationStatus:
+        """Where each part comes from, its likely error, and any warnings. Safe to read from any thread."""
+        return self.calibrator.status
+
+    def use_camera(self, camera: Camera | None) -> None:
+        """Take this lens from the next step on, keeping the tracks; None takes it back."""
+        given, lens = self.calibrator.sources.given, Hints.checked(camera, None, None).camera
+        self.calibrator.use(
+            given=replace(given, camera=lens, lens_sigma_deg=given.lens_sigma_deg * (lens == given.camera))
+        )
+
+    def use_mount(self, up: ArrayLike | None, height: float | None) -> None:
+        """Likewise for up and the height, which may change with every frame."""
+        given, mount = self.calibrator.sources.given, Hints.checked(None, up, height)
+        self.calibrator.use(given=replace(mount, camera=given.camera, lens_sigma_deg=given.lens_sigma_deg))
+
+    def receive(
+        self, camera: Camera | None, up: ArrayLike | None = None, height: float | None = None
+    ) -> None:
+        """What a driver and tf say. It ranks below what is given, and holds unless contradicted."""
+        self.calibrator.use(received=Hints.checked(camera, up, height))
+
+    def finish_calibrating(self) -> None:
+        """Work everything seen so far into the calibration, now."""
+        self.calibrator.conclude()
+
+    def save_calibration(self, path: str | os.PathLike[str]) -> None:
+        """Write the lens as ROS YAML, with the mount and the likely errors."""
+        write_calibration(self.calibrator.snapshot(), Path(path))
+
+    def resume_calibration(self, path: str | os.PathLike[str], name: str | int | None = None) -> None:
+        """Use a saved calibration for whatever is not given, until the pictures contradict it."""
+        self.calibrator.reset(read_calibration(Path(path), name))
+
+    def reset_calibration(self) -> None:
+        """Forget what was saved or learned, keeping the tracks."""
+        self.calibrator.reset()
+
+    def take(self, image: Array, stamp_s: float) -> Shot:
+        """Bad input raises before anything has changed."""
+        image = as_bgr(image, self._levels)
+        self.calibrator.sources.check_size(image)
+        elapsed_s, frame = self.clock.advance(stamp_s), self._backend.frame(image)
+        return Shot(self, frame, self.calibrator.calibration_for(frame, self.clock.now_s), elapsed_s)
+
+    def predict(self, shot: Shot, camera_pose: Array | None = None) -> None:
+        """Bring a world that is this camera's alone to the shot's time."""
+        sigma_share, jolted = shot.calibration.focal_sigma_share, self.calibrator.jolted
+        self.world.predict(self.clock.now_s, shot.elapsed_s, camera_pose, sigma_share, jolted=jolted)
+
+    def result(self, calibration: Calibration, max_people: int) -> Frame:
+        """The people of a world that is this camera's alone."""
+        people = self.world.people(calibration.up)
+        kept = people[nearest(people.joints, max_people)]
+        return kept.frame(calibration, self.calibrator.height_m, len(people))
+
+
+class FrameLoop:
+    """Looks for people in cameras' frames, and brings their tracks up to date."""
+
+    def __init__(self, perceiver: Perceiver, thresholds: Thresholds) -> None:
+        self.thresholds = thresholds
+        """It may be replaced between steps."""
+        self.budget_s: float | None = None
+        """The seconds that a step may spend on networks. With None, the same frames give the same result."""
+        self.stages_s: dict[str, float] = {}
+        """The seconds that each stage of the last step took."""
+        self._perceiver = perceiver
+
+    def _observe(self, shots: list[Shot], watch: Stopwatch) -> list[tuple[Observations, Array]]:
+        """For each shot, what it shows and the tracks' keys. Each camera's world must be at their time."""
+        perceiver, thresholds, looks = self._perceiver, self.thresholds, []
+        for shot in shots:
+            feed, frame, calibration = shot.feed, shot.frame, shot.calibration
+            expected = feed.world.expected(feed.name, calibration.up, shot.lag_s)
+            watch.lap("track")
+            feed.scheduler.budget_s = self.budget_s and self.budget_s / len(shots)
+            candidates = feed.scheduler.candidates(frame, calibration, shot.elapsed_s, expected, thresholds)
+            looks.append(perceiver.verifier.verifying(frame, calibration, candidates))
+            watch.lap("detect")
+        poses = together(looks)
+        watch.lap("look")
+        seen = together(
+            [
+                perceiver.placing(shot.frame, shot.calibration, own)
+                for shot, own in zip(shots, poses, strict=True)
+            ]
+        )
+        watch.lap("lift")
+
+        reports: dict[World, list[Report]] = {}
+        for shot, own in zip(shots, seen, strict=True):
+            feed, up = shot.feed, shot.calibration.up
+            report = Report(
+                feed.name, own, up, feed.calibrator.height_m, feed.scheduler.camera_moves, shot.lag_s
+            )
+            reports.setdefault(feed.world, []).append(report)
+        keys: dict[str, Array] = {}
+        for world, its in reports.items():
+            keys |= world.update(its, thresholds.min_score)
+        for shot, own in zip(shots, seen, strict=True):
+            shot.feed.scheduler.remember(shot.frame, shot.calibration, own.pose2d, keys[shot.feed.name])
+            watch.lap("track")
+            if perceiver.uses_the_lens:
+                shot.feed.calibrator.learn(own, keys[shot.feed.name])
+            watch.lap("calibrate")
+        return [(own, keys[shot.feed.name]) for shot, own in zip(shots, seen, strict=True)]
+
+
+class Stream(Feed, FrameLoop):
+    """Frames from one camera, in order. Made by `PoseEstimator.stream`.
 
     Close it, or use it in a `with` block, to end its calibration thread.
     """
@@ -36,13 +173,8 @@ class Stream:
     def __init__(
         self, backend: Backend, perceiver: Perceiver, calibrator: Calibrator, thresholds: Thresholds
     ) -> None:
-        self.thresholds = thresholds
-        self.stages_s: dict[str, float] = {}
-        """The seconds that each stage of the last step took."""
-        self._backend, self._perceiver, self._calibrator = backend, perceiver, calibrator
-        self._clock, self._viewpoint, self._tracker = StampClock(), Viewpoint(), Tracker()
-        self._scheduler = Scheduler(perceiver.detector)
-        self._levels = Levels()
+        Feed.__init__(self, backend, perceiver, calibrator, World())
+        FrameLoop.__init__(self, perceiver, thresholds)
 
     def __enter__(self) -> "Stream":
         return self
@@ -50,81 +182,18 @@ class Stream:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        self._calibrator.close()
-
-    @property
-    def calibration_status(self) -> CalibrationStatus:
-        """Where each part comes from, its likely error, and any warnings. Safe to read from any thread."""
-        return self._calibrator.status
-
-    def use_camera(self, camera: Camera | None) -> None:
-        """Take this lens from the next step on, keeping the tracks; None takes it back."""
-        given = self._calibrator.sources.given
-        self._calibrator.use(given=Hints.checked(camera, given.up, given.height_m))
-
-    def use_mount(self, up: ArrayLike | None, height: float | None) -> None:
-        """Likewise for up and the height, which may change with every frame."""
-        self._calibrator.use(given=Hints.checked(self._calibrator.sources.given.camera, up, height))
-
-    def receive(
-        self, camera: Camera | None, up: ArrayLike | None = None, height: float | None = None
-    ) -> None:
-        """What a driver and tf say. It ranks below what is given, and holds unless contradicted."""
-        self._calibrator.use(received=Hints.checked(camera, up, height))
-
-    def finish_calibrating(self) -> None:
-        """Work everything seen so far into the calibration, now."""
-        self._calibrator.conclude()
-
-    def save_calibration(self, path: str | os.PathLike[str]) -> None:
-        """Write the lens as ROS YAML, with the mount and the likely errors."""
-        write_calibration(self._calibrator.snapshot(), Path(path))
-
-    def resume_calibration(self, path: str | os.PathLike[str], name: str | int | None = None) -> None:
-        """Use a saved calibration for whatever is not given, until the pictures contradict it."""
-        self._calibrator.reset(read_calibration(Path(path), name))
-
-    def reset_calibration(self) -> None:
-        """Forget what was saved or learned, keeping the tracks."""
-        self._calibrator.reset()
-
     def step(self, image: Array, stamp_s: float, camera_pose: ArrayLike | None = None) -> Frame:
         """Process the frame taken at `stamp_s` seconds.
 
         On a moving camera, pass `camera_pose`, the 4x4 transform from the camera's frame to a fixed
         one. People are then tracked there; results stay in the camera's frame.
         """
-        watch, tracker, viewpoint, thresholds = Stopwatch(), self._tracker, self._viewpoint, self.thresholds
-        image, pose = as_bgr(image, self._levels), None if camera_pose is None else checked_pose(camera_pose)
-        self._calibrator.sources.check_size(image)
-        elapsed_s, frame = self._clock.advance(stamp_s), self._backend.frame(image)
-        calibration = self._calibrator.calibration_for(frame, self._clock.now_s)
+        watch, pose = Stopwatch(), None if camera_pose is None else checked_pose(camera_pose)
+        shot = self.take(image, stamp_s)
         watch.lap("calibrate")
-
-        if np.isinf(elapsed_s):
-            tracker.forget()
-        viewpoint.move(pose, elapsed_s)
-        jolted = pose is None and self._calibrator.jolted
-        drift_m2 = viewpoint.drift_m2(tracker.tracks, elapsed_s, calibration.focal_sigma_share, jolted=jolted)
-        tracker.predict(self._clock.now_s, drift_m2)
-        expected = viewpoint.expected(tracker.tracks, calibration.up)
-        watch.lap("track")
-        candidates = self._scheduler.candidates(frame, calibration, elapsed_s, expected, thresholds)
-        watch.lap("detect")
-        seen = self._perceiver.perceive(frame, calibration, candidates, watch.lap)
-        in_world = viewpoint.to_world(seen, calibration.up, self._calibrator.height_m)
-        keys = tracker.update(
-            in_world, _CAMERA, thresholds.min_score, camera_moves=self._scheduler.camera_moves
-        )
-        self._scheduler.remember(frame, calibration, seen.pose2d, keys)
-        people = viewpoint.people(tracker.visible, calibration.up)
-        watch.lap("track")
-        if self._perceiver.uses_the_lens:
-            self._calibrator.learn(seen, keys)
-        watch.lap("calibrate")
-        kept = people[nearest(people.joints, thresholds.max_people)]
-        result = kept.frame(calibration, self._calibrator.height_m, len(people))
+        self.predict(shot, pose)
+        self._observe([shot], watch)
+        result = self.result(shot.calibration, self.thresholds.max_people)
         watch.lap("track")
         self.stages_s = watch.laps_s
         return result

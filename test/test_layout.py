@@ -8,11 +8,11 @@ from support import ROOT
 
 PACKAGE = ROOT / "fisheye_pose3d"
 # Each part may import those after it.
-ORDER = """__main__ __init__ cli commands ros evaluation training datasets io messages viz estimator stream
-tracking calibration perception runtime networks results images geometry files errors""".split()  # noqa: SIM905
+ORDER = """__main__ __init__ cli commands ros evaluation training datasets io messages viz estimator rig
+stream tracking calibration perception runtime networks results images geometry files errors""".split()  # noqa: SIM905
 UNKNOWN_TO = {
     "io messages viz": "tracking perception runtime networks",
-    "estimator stream": "networks perception.paper runtime.cuda runtime.eager runtime.openvino_cpu",
+    "estimator rig stream": "networks perception.paper runtime.cuda runtime.eager runtime.openvino_cpu",
     "tracking": "calibration runtime networks geometry.camera geometry.calibration geometry.lens",
     "calibration": "perception.perceiver perception.loading",
     "runtime networks": "results",

@@ -9,6 +9,7 @@ from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.geometry.root import onto_rays, solve_root
 from fisheye_pose3d.geometry.views import to_plane
 from fisheye_pose3d.perception.pose2d import Pose2D
+from fisheye_pose3d.runtime.batching import Job, alone
 from fisheye_pose3d.runtime.model import Model
 
 
@@ -31,9 +32,16 @@ class Pose3D(Batch):
 
 
 def lift(lifter: Model, poses: Pose2D, up: Array | None) -> Pose3D:
+    return alone(lifting(lifter, poses, up))
+
+
+def lifting(lifter: Model, poses: Pose2D, up: Array | None) -> Job[Pose3D]:
     """Without `up`, the poses owe nothing to it, and so are evidence of where it is."""
     rotation, confidence = poses.region.rotation, poses.confidence
     rays, up_view = poses.rays @ rotation, (np.zeros(3) if up is None else up) @ rotation
-    lifted = lifter(plane=to_plane(rays), confidence=confidence, depth_m=poses.depth_m, up_view=up_view)
+    lifted = yield (
+        lifter,
+        {"plane": to_plane(rays), "confidence": confidence, "depth_m": poses.depth_m, "up_view": up_view},
+    )
     pose_m = lifted["pose_m"].astype(float)
     return Pose3D(rotation, pose_m, solve_root(pose_m, rays, confidence), rays, confidence, up_view)

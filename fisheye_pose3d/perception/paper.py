@@ -12,8 +12,9 @@ from fisheye_pose3d.geometry.regions import box_outline
 from fisheye_pose3d.geometry.root import root_covariance
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.perception.perceiver import Perceiver
-from fisheye_pose3d.perception.placement import Observations
+from fisheye_pose3d.perception.placement import NOBODY, Observations
 from fisheye_pose3d.perception.pose2d import Pose2D
+from fisheye_pose3d.runtime.batching import Job
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.runtime.model import Model
 
@@ -65,10 +66,13 @@ class PaperPerceiver(Perceiver):
     """Its camera head learns from re-projection alone, and means nothing without it."""
     uses_the_lens = False
 
-    def place(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D) -> Observations:
+    def placing(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D) -> Job[Observations]:
+        if not poses:
+            return NOBODY
         camera, count = calibration.camera, len(poses)
         inputs = paper_inputs(frame.image, squares_round(poses.region.box(camera)), camera, self.side_px)
-        seen = {name: output.astype(float) for name, output in self.network(**inputs).items()}
+        outputs = yield self.network, inputs
+        seen = {name: output.astype(float) for name, output in outputs.items()}
         f, _, x, y, *k = seen["intrinsics"].mean(0)
         cx, cy, side = whole_square(camera.width, camera.height)
         lens = (

@@ -1,6 +1,6 @@
 """A frame, a calibration and regions in; one batch of observations out."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,11 +8,12 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.perception.detection import Detections, PersonDetector
-from fisheye_pose3d.perception.lifting import Pose3D, lift
-from fisheye_pose3d.perception.placement import NOBODY, Observations, place
+from fisheye_pose3d.perception.lifting import Pose3D, lift, lifting
+from fisheye_pose3d.perception.placement import NOBODY, Observations, placing
 from fisheye_pose3d.perception.pose2d import NO_POSES, Pose2D
 from fisheye_pose3d.perception.settings import CLEAR_PEOPLE, Thresholds
 from fisheye_pose3d.perception.verifier import Candidates, Verifier
+from fisheye_pose3d.runtime.batching import Job, alone
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.runtime.model import Model
 
@@ -28,27 +29,22 @@ class Perceiver:
     uses_the_lens: ClassVar[bool] = True
     """Whether bodies are placed through the calibration's lens, and so can help to refine it."""
 
-    def perceive(
-        self,
-        frame: DeviceFrame,
-        calibration: Calibration,
-        candidates: Candidates,
-        lap: Callable[[str], None] = lambda stage: None,
-    ) -> Observations:
-        """The candidates who are people. `lap` is told the name of each stage that ends."""
-        poses = self.verifier.verify(frame, calibration, candidates)
-        lap("look")
-        observations = self.place(frame, calibration, poses) if poses else NOBODY
-        lap("lift")
-        return observations
+    def perceive(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Observations:
+        """The candidates who are people."""
+        return self.place(frame, calibration, self.verifier.verify(frame, calibration, candidates))
 
     def measure(self, frame: DeviceFrame, calibration: Calibration, regions: Detections) -> Observations:
         """One observation for each region, whatever is in it."""
-        poses = self.verifier.examine(frame, calibration, regions)
-        return self.place(frame, calibration, poses) if poses else NOBODY
+        return self.place(frame, calibration, self.verifier.examine(frame, calibration, regions))
 
     def place(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D) -> Observations:
-        return place(self.root_head, poses, lift(self.lifter, poses, calibration.up), calibration)
+        return alone(self.placing(frame, calibration, poses))
+
+    def placing(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D) -> Job[Observations]:
+        if not poses:
+            return NOBODY
+        lifted = yield from lifting(self.lifter, poses, calibration.up)
+        return (yield from placing(self.root_head, poses, lifted, calibration))
 
     def search(self, frame: DeviceFrame, calibration: Calibration, thresholds: Thresholds) -> Candidates:
         """The candidates in the whole of a still."""

@@ -19,6 +19,7 @@ from fisheye_pose3d.geometry.skeleton import JOINTS, mid_hip
 from fisheye_pose3d.perception.lifting import Pose3D
 from fisheye_pose3d.perception.pose2d import NO_POSES, Pose2D
 from fisheye_pose3d.results import People
+from fisheye_pose3d.runtime.batching import Job
 from fisheye_pose3d.runtime.model import Model
 
 # HRootNet learns its errors on renderings; real people and real lenses add these.
@@ -68,9 +69,9 @@ def root_head_inputs(poses: Pose2D, lifted: Pose3D, scene_features: Array) -> di
     return {"scene": np.tile(scene_features, (len(poses), 1)), "crop": poses.features, **geometry}
 
 
-def place(root_head: Model, poses: Pose2D, lifted: Pose3D, calibration: Calibration) -> Observations:
+def placing(root_head: Model, poses: Pose2D, lifted: Pose3D, calibration: Calibration) -> Job[Observations]:
     """Without a height, the floor is the one that these people share."""
-    head = root_head(**root_head_inputs(poses, lifted, calibration.scene_features))
+    head = yield root_head, root_head_inputs(poses, lifted, calibration.scene_features)
     joints, range_sigma = lifted.joints_cam_m * head["scale"][:, None, None], head["range_sigma"]
     drop_m, sigma_m = drop_to_floor(joints, lifted.confidence, calibration.up, calibration.up_sigma_deg)
     height_m, height_sigma = calibration.height_m, calibration.height_sigma_share

@@ -14,6 +14,7 @@ from fisheye_pose3d.geometry.skeleton import JOINTS, MIRRORED, ON_BODY
 from fisheye_pose3d.networks.specs import CROP_SIZES, SUMMARY_FEATURES
 from fisheye_pose3d.perception.appearance import PARTS, body_colours
 from fisheye_pose3d.perception.detection import NO_DETECTIONS, Detections, suppress_repeats
+from fisheye_pose3d.runtime.batching import Job, alone
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.runtime.model import Model
 
@@ -122,19 +123,25 @@ NO_POSES = Pose2D(
 
 
 def estimate_poses(
+    network: Model, frame: DeviceFrame, calibration: Calibration, candidates: Detections
+) -> Pose2D:
+    return alone(estimating_poses(network, frame, calibration, candidates))
+
+
+def estimating_poses(
     network: Model,
     frame: DeviceFrame,
     calibration: Calibration,
     candidates: Detections,
     *,
     mirror: bool = False,
-) -> Pose2D:
+) -> Job[Pose2D]:
     """By HPoseNet or its student. With `mirror`, each crop is averaged with its mirror image."""
     if not candidates:
         return NO_POSES
     camera, size = calibration.camera, CROP_SIZES[network.spec.name]
     views = candidates.region.crop(size)
-    seen = network(crops=frame.sample(sampling_maps(views, camera), mirror=mirror))
+    seen = yield network, {"crops": frame.sample(sampling_maps(views, camera), mirror=mirror)}
     seen = _merge_mirrored(size, seen) if mirror else seen
     low, high = (seen["box"].reshape(-1, 2, 2).swapaxes(0, 1) + 1) / 2 * size - 0.5
     outlines = views.rays(box_outline(upright_boxes(low, np.maximum(high, low + 8))))

@@ -7,8 +7,9 @@ import numpy as np
 from fisheye_pose3d.geometry.arrays import Array, among
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.perception.detection import NO_DETECTIONS, Detections, suppress_repeats
-from fisheye_pose3d.perception.pose2d import NO_POSES, Look, Pose2D, estimate_poses
+from fisheye_pose3d.perception.pose2d import NO_POSES, Look, Pose2D, estimating_poses
 from fisheye_pose3d.perception.settings import SHARES
+from fisheye_pose3d.runtime.batching import Job, alone
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.runtime.model import Model
 
@@ -68,12 +69,19 @@ class Verifier:
     network: Model
 
     def verify(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Pose2D:
-        """The candidates who are people, each once."""
-        return candidates.settled(self.examine(frame, calibration, candidates.tracked + candidates.new))
+        return alone(self.verifying(frame, calibration, candidates))
 
     def examine(self, frame: DeviceFrame, calibration: Calibration, regions: Detections) -> Pose2D:
+        return alone(self.examining(frame, calibration, regions))
+
+    def verifying(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Job[Pose2D]:
+        """The candidates who are people, each once."""
+        poses = yield from self.examining(frame, calibration, candidates.tracked + candidates.new)
+        return candidates.settled(poses)
+
+    def examining(self, frame: DeviceFrame, calibration: Calibration, regions: Detections) -> Job[Pose2D]:
         """The best look that there is at each region."""
-        return estimate_poses(self.network, frame, calibration, regions)
+        return estimating_poses(self.network, frame, calibration, regions)
 
 
 @dataclass(frozen=True)
@@ -82,25 +90,24 @@ class StudentVerifier(Verifier):
 
     student: Model
 
-    def verify(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Pose2D:
+    def verifying(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Job[Pose2D]:
         tracked = candidates.tracked
-        poses = estimate_poses(self.student, frame, calibration, tracked + candidates.new)
+        poses = yield from estimating_poses(self.student, frame, calibration, tracked + candidates.new)
         followed, new = poses[: len(tracked)], poses[len(tracked) :]
         likely = candidates.screened(new, candidates.settled(followed)) if new else NO_DETECTIONS
         doubtful = followed.score < candidates.doubt_score
-        return candidates.settled(
-            followed[~doubtful] + self.examine(frame, calibration, tracked[doubtful] + likely)
-        )
+        second_look = yield from self.examining(frame, calibration, tracked[doubtful] + likely)
+        return candidates.settled(followed[~doubtful] + second_look)
 
 
 class MirrorVerifier(Verifier):
     """One look screens new candidates. Those that pass, and tracks, are seen both plain and mirrored."""
 
-    def verify(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Pose2D:
-        likely = candidates.screened(
-            super().examine(frame, calibration, candidates.new), candidates.remembered
-        )
-        return candidates.settled(self.examine(frame, calibration, candidates.tracked + likely))
+    def verifying(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Job[Pose2D]:
+        first_look = yield from super().examining(frame, calibration, candidates.new)
+        likely = candidates.screened(first_look, candidates.remembered)
+        poses = yield from self.examining(frame, calibration, candidates.tracked + likely)
+        return candidates.settled(poses)
 
-    def examine(self, frame: DeviceFrame, calibration: Calibration, regions: Detections) -> Pose2D:
-        return estimate_poses(self.network, frame, calibration, regions, mirror=True)
+    def examining(self, frame: DeviceFrame, calibration: Calibration, regions: Detections) -> Job[Pose2D]:
+        return estimating_poses(self.network, frame, calibration, regions, mirror=True)

@@ -51,7 +51,7 @@ def associate(tracks: Tracks, seen: WorldObservations, plain: Array) -> tuple[Ar
         seen.sideways_m(to_spot) < np.minimum(seen.sideways_m(gap), _ROOT_ERROR_M / 2)
     )
     gap = np.where(at_spot[..., None], to_spot, gap)
-    chi2, determinant = _mahalanobis(gap, spread)
+    chi2, determinant = mahalanobis(gap, spread)
     bend = tracks.limbs.pose[:, None, LIMBS] - seen.pose[:, LIMBS]
     bend_m = np.sqrt((bend * bend).sum(-1)).mean(-1)
     unlike = tracks.appearance.distances(seen.appearance)
@@ -86,7 +86,7 @@ def _may_resume(tracks: Tracks, seen: WorldObservations, gap: Array, unlike: Arr
     return np.asarray(reachable & (clear | (unchanged & (seen.sideways_m(gap) < _UNEXPECTED_M))))
 
 
-def _mahalanobis(gap: Array, spread: Array) -> tuple[Array, Array]:
+def mahalanobis(gap: Array, spread: Array) -> tuple[Array, Array]:
     """Squared distances and determinants by Cholesky's method, written out: LAPACK is slow on 3x3s."""
     (a, b, c), (_, d, e), (_, _, f) = spread.transpose(2, 3, 0, 1)
     x, y, z = gap.transpose(2, 0, 1)

@@ -1,10 +1,12 @@
 """Gives observations lasting ids, velocities and steady joints."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, among
 from fisheye_pose3d.perception.placement import NOBODY
 from fisheye_pose3d.perception.settings import MAX_PEOPLE, UNSEEN_S
 from fisheye_pose3d.tracking.association import associate
@@ -25,13 +27,28 @@ _WHOLE_CONFIDENCE = 0.6
 _MAX_TRACKS = 3 * MAX_PEOPLE
 
 
-class Tracker:
-    """For each frame of any camera: `predict` to its stamp, then `update`."""
+class Numbering:
+    """Hands out keys and ids. Trackers that share one never use one another's."""
 
     def __init__(self) -> None:
-        self.tracks = self._gone = Tracks.start(Viewpoint().to_world(NOBODY, np.ones(3), None), "", 0, 1)
+        self._keys, self._ids = count(1), count(1)
+
+    def keys(self, wanted: int) -> Array:
+        return np.fromiter(self._keys, int, wanted)
+
+    def ids(self, wanted: int) -> Array:
+        return np.fromiter(self._ids, int, wanted)
+
+
+class Tracker:
+    """For each moment at which any camera took a frame: `predict` to its stamp, then `update`."""
+
+    def __init__(self, numbering: Numbering | None = None) -> None:
+        self.tracks = self._gone = Tracks.start(
+            Viewpoint().to_world(NOBODY, np.ones(3), None), np.zeros(0, int), 1
+        )
         self._stamp_s = -np.inf
-        self._next_key = self._next_id = 1
+        self._numbering = numbering or Numbering()
 
     @property
     def visible(self) -> Tracks:
@@ -67,9 +84,17 @@ class Tracker:
         self.tracks = tracks
 
     def update(
-        self, seen: WorldObservations, camera: str, min_score: float, *, camera_moves: bool = False
+        self,
+        seen: WorldObservations,
+        min_score: float,
+        *,
+        camera_moves: bool = False,
+        elsewhere: ArrayLike = (),
     ) -> Array:
-        """Continue the tracks that are `seen`, and start others. Gives each observation's key, or 0."""
+        """Continue the tracks that are `seen`, and start others. Gives each observation's key, or 0.
+
+        The keys in `elsewhere` are of people whom another camera has in view, so they are not missed.
+        """
         tracks, keys, min_score = self.tracks, np.zeros(len(seen), int), max(min_score, 1e-6)
         if not (tracks or seen):
             return keys
@@ -80,18 +105,17 @@ class Tracker:
         keys[new], newcomers[new], missed[old] = tracks.key[old], False, False
         self.tracks = tracks[old]
         if len(old):
-            self.tracks = self.tracks.corrected(seen[new], camera, min_score)
+            self.tracks = self.tracks.corrected(seen[new], min_score)
         if newcomers.any():
-            started = Tracks.start(seen[newcomers], camera, self._next_key, min_score)
-            keys[newcomers], self._next_key = started.key, self._next_key + len(started)
+            started = Tracks.start(seen[newcomers], self._numbering.keys(newcomers.sum()), min_score)
+            keys[newcomers] = started.key
             self.tracks += started
         if missed.any():
             lost = tracks[missed]
-            self.tracks += replace(lost, missed=lost.missed | (lost.camera == camera))
+            self.tracks += replace(lost, missed=lost.missed | ~among(lost.key, elsewhere))
         self._hold_vacated(tracks[old])
         unnamed = self.tracks.existence.confirmed & (self.tracks.id == 0)
-        self.tracks.id[unnamed] = self._next_id + np.arange(unnamed.sum())
-        self._next_id += int(unnamed.sum())
+        self.tracks.id[unnamed] = self._numbering.ids(unnamed.sum())
         self._recognise()
         return keys
 
@@ -104,8 +128,7 @@ class Tracker:
         for row in np.flatnonzero(before.vacated):
             self.tracks.id[(self.tracks.id == before.id[row]) & (self.tracks.key != before.key[row])] = 0
         if (left := before.settled & (before.id > 0) & (self.tracks.stayed_s[: len(before)] == 0)).any():
-            keys, yes = self._next_key + np.arange(left.sum()), np.ones(left.sum(), bool)
-            self._next_key += len(keys)
+            keys, yes = self._numbering.keys(left.sum()), np.ones(left.sum(), bool)
             self.tracks += replace(before[left], key=keys, missed=yes, vacated=yes).pinned()
 
     def _recognise(self) -> None:

@@ -30,13 +30,11 @@ class Tracks(Batch):
     key: Array
     id: Array
     """0 until they are confirmed, so that clutter uses up no ids."""
-    camera: Array
-    """The name of the one that last saw them."""
     age_s: Array
     """From the first observation to the last."""
     unseen_s: Array
     missed: Array
-    """Whether that camera's last frame lacked them."""
+    """Whether the cameras' last frames lacked them."""
     spot: Array
     stayed_s: Array
     """How long they have been near `spot`."""
@@ -52,12 +50,11 @@ class Tracks(Batch):
     last: WorldObservations
 
     @staticmethod
-    def start(seen: WorldObservations, camera: str, first_key: int, min_score: float) -> "Tracks":
+    def start(seen: WorldObservations, keys: Array, min_score: float) -> "Tracks":
         zeros = np.zeros(len(seen))
         return Tracks(
-            key=first_key + np.arange(len(seen)),
+            key=keys,
             id=zeros.astype(int),
-            camera=np.full(len(seen), camera, object),
             age_s=zeros,
             unseen_s=zeros,
             missed=zeros.astype(bool),
@@ -87,7 +84,7 @@ class Tracks(Batch):
         """Expected at their spot, however long they have been unseen."""
         return replace(self, motion=Motion.start(self.spot, self.last.covariance * _FLICKER_SHARE))
 
-    def corrected(self, seen: WorldObservations, camera: str, min_score: float) -> "Tracks":
+    def corrected(self, seen: WorldObservations, min_score: float) -> "Tracks":
         """Each track, with the observation in the same row."""
         scale = self.size.scale(seen.floor_gain)[:, None]
         root = seen.eye + (seen.root - seen.eye) * scale
@@ -103,7 +100,6 @@ class Tracks(Batch):
         return Tracks(
             key=self.key,
             id=self.id,
-            camera=np.full(len(seen), camera, object),
             age_s=self.age_s + self.unseen_s,
             unseen_s=np.zeros(len(seen)),
             missed=np.zeros(len(seen), bool),

@@ -1,5 +1,7 @@
 """Where a camera is in the world: takes its observations there, and brings tracks back."""
 
+from copy import copy
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -27,7 +29,7 @@ _ACCELERATION_M_PER_S2, _TURNING_RAD_PER_S2 = 1.0, 0.7
 
 
 class Viewpoint:
-    """The world frame is the camera's at the first frame."""
+    """Of a camera, or of a rig as a whole. The world frame is its own at the first frame."""
 
     def __init__(self) -> None:
         self._pose = self._before = np.eye(4)
@@ -36,6 +38,12 @@ class Viewpoint:
         self._twist = np.zeros(6)
         """The camera's velocity and rate of turn, in its own frame."""
         self._blind_s = np.inf
+
+    def carrying(self, mount: Array) -> "Viewpoint":
+        """That of a camera which is fixed to this one, with the transform `mount` from its frame."""
+        carried = copy(self)
+        carried._pose, carried._before = self._pose @ mount, self._before @ mount
+        return carried
 
     def move(self, camera_pose: Array | None, elapsed_s: float) -> None:
         self._before = self._pose

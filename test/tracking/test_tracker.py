@@ -51,7 +51,7 @@ class Bench:
         tracker.predict(
             self.stamp_s, viewpoint.drift_m2(tracker.tracks, elapsed_s, focal_sigma, jolted=False)
         )
-        tracker.update(viewpoint.to_world(sum(bodies, NOBODY), LEVEL, None), "camera", 0.4)
+        tracker.update(viewpoint.to_world(sum(bodies, NOBODY), LEVEL, None), 0.4)
         people = viewpoint.people(tracker.visible, LEVEL)
         return people.frame(Calibration(LENS, LEVEL), None, len(people)).people
 
@@ -174,7 +174,7 @@ def test_an_id_passes_from_one_camera_to_another():
     behind.move(pose, 0.1)
     bench.tracker.predict(0.1)
     seen = behind.to_world(bench.body((0, 0, 2), pose=STANDING @ pose[:3, :3]), LEVEL, None)
-    assert bench.tracker.update(seen, "behind", 0.4) == [1] and bench.tracker.tracks.camera == ["behind"]
+    assert bench.tracker.update(seen, 0.4) == [1]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,292 @@
+"""Frames from several cameras, to one list of people."""
+
+import logging
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fisheye_pose3d.calibration.calibrator import Calibrator
+from fisheye_pose3d.calibration.hints import MAX_HEIGHT_M, Hints, checked_pose
+from fisheye_pose3d.calibration.rig_status import CameraStatus
+from fisheye_pose3d.calibration.sources import Sources
+from fisheye_pose3d.calibration.survey import Survey
+from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.files import naming
+from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.calibration import Calibration
+from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.geometry.floor_frame import transformed
+from fisheye_pose3d.geometry.skeleton import nearest
+from fisheye_pose3d.perception.perceiver import Perceiver
+from fisheye_pose3d.perception.settings import Thresholds
+from fisheye_pose3d.results import Frame, Person
+from fisheye_pose3d.runtime.backend import Backend
+from fisheye_pose3d.runtime.stopwatch import Stopwatch
+from fisheye_pose3d.stream import Feed, FrameLoop, Shot
+from fisheye_pose3d.tracking.clock import checked_stamp
+from fisheye_pose3d.tracking.rig_clock import RigClock
+from fisheye_pose3d.tracking.tracker import Numbering
+from fisheye_pose3d.tracking.world import Moment, SharedWorld, World
+
+T = TypeVar("T")
+# Drivers take seconds to start, and walking a camera into its place takes about half a minute.
+_GRACE_S = {"silent": 5.0, "unplaced": 30.0}
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class RigFrame:
+    people: list[Person]
+    """Each person once, in the world frame. `pixels` and `box` are in the camera that sees them best."""
+    poses: dict[str, Array | None]
+    """From each camera's optical frame to the world; None until it is known."""
+    seen_by: dict[int, tuple[str, ...]]
+    """For each id, the cameras that see them, best first."""
+    stamp_s: float
+    """The time of these positions: the newest stamp so far."""
+    left_out: int = 0
+    """How many more people were found than `max_people` allows."""
+    _views: Mapping[str, Callable[[], Frame]] = field(default_factory=dict, repr=False)
+
+    def view(self, name: str) -> Frame | None:
+        """One camera's calibration, and the people whom it sees, in its own frame and pixels.
+
+        None before its first picture. Until it is placed, its people are here alone, with ids of their own.
+        """
+        _check_names([name], self.poses)
+        return self._views[name]() if name in self._views else None
+
+
+class Rig(FrameLoop):
+    """Made by `PoseEstimator.rig`. Close it, or use it in a `with` block, to end its threads."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        perceiver: Perceiver,
+        calibrators: Mapping[str, Calibrator],
+        thresholds: Thresholds,
+        poses: Mapping[str, ArrayLike | None],
+        distance: tuple[str, str, float] | None,
+    ) -> None:
+        super().__init__(perceiver, thresholds)
+        if not calibrators or not all(name and isinstance(name, str) for name in calibrators):
+            raise InputError(f"a rig needs one camera or more, each with a name, not {list(calibrators)}")
+        self._numbering = Numbering()
+        self._world, self._clock = SharedWorld(self._numbering), RigClock()
+        self.cameras = {
+            name: Feed(backend, perceiver, calibrator, World(self._numbering), name)
+            for name, calibrator in calibrators.items()
+        }
+        """Each has a stream's methods for its own calibration."""
+        self._survey = Survey(calibrators, distance)
+        self._bad_frames: dict[str, str] = {}
+        self._unplaced_views: dict[str, Frame] = {}
+        self._said: set[tuple[str, str]] = set()
+        for name, pose in _as_mapping(poses, "poses").items():
+            if pose is not None:
+                self.use_pose(name, pose)
+
+    def __enter__(self) -> "Rig":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for feed in self.cameras.values():
+            feed.close()
+
+    @property
+    def poses(self) -> dict[str, Array | None]:
+        """From each camera's optical frame to the world; None until it is known."""
+        survey, mounts = self._survey, self._survey.mounts()
+        return {
+            name: None if survey.source(name) == "unknown" else mounts[name].copy() for name in self.cameras
+        }
+
+    @property
+    def status(self) -> dict[str, CameraStatus]:
+        """Safe to read from any thread."""
+        return {
+            name: replace(self._status(name), calibration=feed.calibration_status)
+            for name, feed in self.cameras.items()
+        }
+
+    def use_pose(self, name: str, pose: ArrayLike | None) -> None:
+        """Take this pose, with its up and height, from the next step on; None takes it back."""
+        _check_names([name], self.cameras)
+        if pose is None:
+            if self._survey.given.pop(name, None) is not None:
+                self.cameras[name].use_mount(None, None)
+            return
+        with naming(f"the pose of {name}"):
+            pose = checked_pose(pose)
+            if not 0 < pose[2, 3] <= MAX_HEIGHT_M:
+                raise InputError(
+                    f"z must be up, and in metres from the floor, but the camera is at z = {pose[2, 3]:g}"
+                )
+        self.cameras[name].use_mount(pose[2, :3], float(pose[2, 3]))
+        self._survey.given[name] = pose
+
+    def receive_pose(self, name: str, pose: ArrayLike | None) -> None:
+        """What tf says. It ranks below a given pose, and None, a gap, keeps the last."""
+        _check_names([name], self.cameras)
+        if pose is not None:
+            self._survey.received[name] = checked_pose(pose)
+
+    def step(
+        self,
+        images: Mapping[str, Array],
+        stamp_s: float | Mapping[str, float],
+        rig_pose: ArrayLike | None = None,
+    ) -> RigFrame:
+        """Process frames from any of the cameras, taken at `stamp_s` seconds, or each at its own stamp.
+
+        A bad picture is left out, and shows in `status`. On a robot, pass `rig_pose`, the 4x4 transform
+        from the frame of the cameras' poses to a fixed one. People are then tracked there; results stay
+        in the poses' frame.
+        """
+        watch, pose = Stopwatch(), None if rig_pose is None else checked_pose(rig_pose)
+        _check_names(_as_mapping(images, "images"), self.cameras)
+        stamps_s = stamp_s if isinstance(stamp_s, Mapping) else dict.fromkeys(images, checked_stamp(stamp_s))
+        shots = self._take(images, stamps_s)
+        elapsed_s = self._clock.advance({shot.feed.name: shot.feed.clock.stamp_s for shot in shots})
+        beats = self._clock.beats
+        shots = [replace(shot, lag_s=beat.lag_s) for shot in shots if (beat := beats[shot.feed.name]).in_step]
+        self._mount(pose)
+        watch.lap("calibrate")
+
+        self._predict(shots, elapsed_s, pose)
+        self._observe(shots, watch)
+        self._mount(pose)
+        result = self._result(shots)
+        self._report()
+        watch.lap("track")
+        self.stages_s = watch.laps_s
+        return result
+
+    def _take(self, images: Mapping[str, Array], stamps_s: Mapping[str, float]) -> list[Shot]:
+        shots = []
+        for name, image in images.items():
+            try:
+                shots.append(self.cameras[name].take(image, stamps_s.get(name, np.nan)))
+                self._survey.calibrations[name], self._bad_frames[name] = shots[-1].calibration, ""
+            except InputError as error:
+                self._bad_frames[name] = str(error)
+        return shots
+
+    def _mount(self, rig_pose: Array | None) -> None:
+        """Placed cameras feed the shared tracker. Any other has its own, so nobody is merged by guess."""
+        mounts = self._survey.mounts()
+        self._world.remount(mounts, self._survey.pivot if rig_pose is None else None)
+        for name, feed in self.cameras.items():
+            if (name in mounts) != (feed.world is self._world):
+                feed.world = self._world if name in mounts else World(self._numbering)
+                self._unplaced_views.pop(name, None)
+
+    def _predict(self, shots: list[Shot], elapsed_s: float, rig_pose: Array | None) -> None:
+        world = self._world
+        shared = [shot for shot in shots if shot.feed.world is world]
+        sigma_share = max((shot.calibration.focal_sigma_share for shot in shared), default=0)
+        jolted = bool(shared) and all(shot.feed.calibrator.jolted for shot in shared)
+        world.predict(self._clock.now_s, elapsed_s, rig_pose, sigma_share, jolted=jolted)
+        for name in world.mounts:
+            if self._clock.is_silent(name) or not self._clock.beats[name].in_step or self._bad_frames[name]:
+                world.lose_sight(name)
+        for shot in shots:
+            if shot.feed.world is not world:
+                shot.feed.predict(shot)
+
+    def _result(self, shots: list[Shot]) -> RigFrame:
+        moment, poses, most = self._world.moment(), self.poses, self.thresholds.max_people
+        seen_by, people, views = moment.seen_by(), [], {}
+        for shot in shots:
+            if shot.feed.world is not self._world:
+                self._unplaced_views[shot.feed.name] = shot.feed.result(shot.calibration, most)
+        for name, calibration in self._survey.calibrations.items():
+            feed, pose = self.cameras[name], poses[name]
+            if feed.world is not self._world:
+                empty = Frame([], calibration.camera, calibration.up, feed.calibrator.height_m)
+                views[name] = partial(replace, self._unplaced_views.get(name, empty))
+                continue
+            view = partial(_view, moment, name, calibration, feed.calibrator.height_m)
+            views[name] = partial(view, [number for number, names in seen_by.items() if name in names])
+            if pose is not None and (
+                best := [number for number, names in seen_by.items() if names[0] == name]
+            ):
+                people += [_in_world(person, pose) for person in view(best).people]
+        eyes = np.array([pose[:3, 3] for pose in poses.values() if pose is not None])
+        people.sort(key=lambda person: ((eyes - person.root) ** 2).sum(1).min())
+        seen_by = {person.id: seen_by[person.id] for person in people[:most]}
+        return RigFrame(people[:most], poses, seen_by, self._clock.stamp_s, len(people[most:]), views)
+
+    def _status(self, name: str) -> CameraStatus:
+        beat, bad_frame = self._clock.beats.get(name), self._bad_frames.get(name, "")
+        silent = self._clock.is_silent(name)
+        return CameraStatus(
+            pose=self._survey.source(name),
+            silent=silent and not bad_frame,
+            lag_s=beat.lag_s if beat else 0.0,
+            lagging=bool(beat and not beat.in_step and not silent),
+            bad_frame=bad_frame,
+        )
+
+    def _report(self) -> None:
+        """Log each kind of fault once for each camera. Starting late, or unplaced, is no fault at first."""
+        for name in self.cameras:
+            for kind, line in self._status(name).faults.items():
+                early = self._clock.now_s < _GRACE_S.get(kind, 0)
+                if (name, kind) not in self._said and not early:
+                    self._said.add((name, kind))
+                    _log.warning("camera %s: %s", name, line)
+
+
+def checked_sources(
+    cameras: Mapping[str, Camera | None], heights: Mapping[str, float], projections: Mapping[str, str]
+) -> dict[str, Sources]:
+    """The arguments of `PoseEstimator.rig`, by camera."""
+    names = [*_as_mapping(heights, "heights"), *_as_mapping(projections, "projections")]
+    _check_names(names, _as_mapping(cameras, "cameras"))
+    sources = {}
+    for name, camera in cameras.items():
+        with naming(name):
+            given = Hints.checked(camera, None, heights.get(name))
+            sources[name] = Sources(given, projection=projections.get(name, "auto"))
+    return sources
+
+
+def _as_mapping(value: Mapping[str, T], what: str) -> Mapping[str, T]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{what} must be a dict by the cameras' names, not a {type(value).__name__}")
+    return value
+
+
+def _check_names(names: Iterable[str], cameras: Mapping[str, object]) -> None:
+    for name in names:
+        if name not in cameras:
+            raise InputError(
+                f"the rig has no camera {reprlib.repr(name)}, only {', '.join(map(str, cameras))}"
+            )
+
+
+def _view(
+    moment: Moment, name: str, calibration: Calibration, height_m: float | None, ids: list[int]
+) -> Frame:
+    people = moment.people(name, calibration.up, ids)
+    return people[nearest(people.joints, len(people))].frame(calibration, height_m, len(people))
+
+
+def _in_world(person: Person, pose: Array) -> Person:
+    rotation = pose[:3, :3]
+    return replace(
+        person,
+        joints=transformed(pose, person.joints),
+        root_covariance=rotation @ person.root_covariance @ rotation.T,
+        velocity=rotation @ person.velocity,
+    )
