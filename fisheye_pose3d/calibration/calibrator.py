@@ -148,17 +148,18 @@ class Calibrator:
         """A new lens is judged before it is used, since through a wrong one nothing else can be."""
         refinement, room = self._refinement, None
         while self._is_new(claim := self.sources.lens) and claim.value:
-            room = (
-                room or (refinement and refinement.room_in(frame)) or Room(self._senses, frame.image.copy())
-            )
+            room = room or (refinement and refinement.room_in(frame)) or self._room_in(frame)
             self.sources = self.sources.judged([judge_lens(room, claim, at_a_glance=True)])
         if refinement is None or not (self.sources.lens.value or refinement.evidence.pictures):
-            room, self._restarts = room or Room(self._senses, frame.image.copy()), 0
+            room, self._restarts = room or self._room_in(frame), 0
             refinement = Refinement(self._senses, self._pool, room, frame, self.sources)
             self._checked.pop("up", None)
         if room and self.sources.lens.value:
             refinement.recheck()
         return refinement
+
+    def _room_in(self, frame: DeviceFrame) -> Room:
+        return Room(self._senses, frame.image.copy(), self.sources.stated_projection)
 
     def _take(self, verdicts: Iterable[Verdict]) -> None:
         """Act on these, and on whatever else the last job found."""

@@ -28,6 +28,11 @@ _UP_SIGMA_DEG, _TF_SIGMA_DEG = 1.0, 3.0
 _PLAIN_HEIGHT_SIGMAS = 3.5
 # One person may be a child, or stand on a step. As a sigma, this lets them be off by a factor of two.
 _LONE_SIGMA_SHARE = 0.18
+_PICTURES = {
+    "single": "one lens's images",
+    "dual_fisheye": "dual-fisheye frames",
+    "equirectangular": "panoramas",
+}
 
 
 def judge_lens(room: Room, claim: Claim[Camera], *, at_a_glance: bool = False) -> Verdict:
@@ -39,6 +44,10 @@ def judge_lens(room: Room, claim: Claim[Camera], *, at_a_glance: bool = False) -
         return Verdict(claim, f"is for {camera.width}x{camera.height} images, and these are {width}x{height}")
     if not room.has_edges:
         return Verdict(claim, None)
+    if camera.projection != room.projection:
+        return Verdict(
+            claim, f"is for {_PICTURES[camera.projection]}, and these are {_PICTURES[room.projection]}"
+        )
     rough = claim.rank == "saved" and claim.sigma > ROUGH_LENS_DEG
     if at_a_glance and not rough and room.looks_straight_through(camera):
         return Verdict(claim, "")

@@ -24,7 +24,7 @@ _STEPS_ABOVE_CORNER = (6, 14, 30)
 # Dark furniture hides much of a true rim, but a chance arc follows less of a circle than this share.
 _MIN_SUPPORT = 0.3
 # Brighter corners are part of the picture.
-_MAX_CORNER_LEVEL = 100
+MAX_CORNER_LEVEL = 100
 # The mean direction of a quarter circle's points is 0.9 long, and a half circle's 0.64.
 _ONE_SIDED = 0.8
 # Outside a true rim there is no picture, so nothing there is much darker than the corners either.
@@ -106,7 +106,7 @@ def _best_rim(grey: Array, min_support: float, *, oval: bool) -> tuple[Circle | 
     ends = slice(6), slice(-6, None)
     corner_level = sorted(np.median(grey[rows, columns]) for rows in ends for columns in ends)[2]
     best, most = None, 0.0
-    for step in _STEPS_ABOVE_CORNER if corner_level < _MAX_CORNER_LEVEL else ():
+    for step in _STEPS_ABOVE_CORNER if corner_level < MAX_CORNER_LEVEL else ():
         circle, support = _fit(grey > corner_level + step, grey < corner_level - _MAX_DARKER, oval=oval)
         most = max(most, support)
         if circle and support > min_support:

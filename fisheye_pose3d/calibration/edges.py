@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fisheye_pose3d.calibration.circle import Circle, bars_px, without_bars
 from fisheye_pose3d.geometry.arrays import Array, unit
+from fisheye_pose3d.geometry.batch import Batch
 
 # Larger pictures add time and no straighter edges; enlarging a small one further adds only blur.
 _WORK_SIDE_PX, _MAX_ZOOM = 1024, 1.7
@@ -30,13 +31,16 @@ _NODE = 0.85
 
 
 @dataclass(frozen=True)
-class Arcs:
+class Arcs(Batch):
     points: Array
     """(n, 4, 2) in the image: near one end, the middle, near the other end, and a unit beside the middle."""
     length: Array
     """From the first point to the third, in units."""
     noise: Array
     """The likely error of a point, in units. A unit is a pixel of the working copy."""
+
+    def longest(self) -> "Arcs":
+        return self[np.argsort(-self.length)[:_MAX_ARCS]]
 
 
 def find_arcs(image: Array, circle: Circle) -> Arcs:
@@ -58,13 +62,8 @@ def find_arcs(image: Array, circle: Circle) -> Arcs:
     points, noise = _smooth_pieces(*_chains(small[: own_rows.max(initial=_MIN_PIXELS) + 2], inside))
     chord = points[:, 2] - points[:, 0]
     beside = points[:, 1] + unit(chord)[:, ::-1] * (1, -1)
-    length = np.linalg.norm(chord, axis=-1)
-    best = np.argsort(-length)[:_MAX_ARCS]
-    return Arcs(
-        (np.concatenate([points, beside[:, None]], 1)[best] + 0.5) / zoom - 0.5 + bars,
-        length[best],
-        noise[best],
-    )
+    pixels = (np.concatenate([points, beside[:, None]], 1) + 0.5) / zoom - 0.5 + bars
+    return Arcs(pixels, np.linalg.norm(chord, axis=-1), noise).longest()
 
 
 def _chains(grey: Array, inside: Circle) -> tuple[Array, Array]:

@@ -103,9 +103,13 @@ def with_people(old: Evidence, keyframes: Keyframes, camera: Camera | None, up: 
 
 def _with_lens(old: Evidence, room: Room, *, turned: bool) -> Evidence:
     """A new picture adds to the learned lens, replaces it, or has nothing to say."""
-    new, known, circle = replace(old, room=room), old.base.lens, room.scene.circle
+    new, known, circle = replace(old, room=room), old.base.lens, room.circle
     if old.first is None:
         return _starting_from(new, room)
+    if room.projection != known.camera.projection:
+        return _starting_from(replace(new, best=new.base, restarts=old.restarts + 1), room)
+    if known.fixed:
+        return new
     # A small tear takes little detail away, but hides the rim.
     rim_gain = circle.seen - known.circle.seen
     fuller = room.detail > (1 if rim_gain > 0 else _FULLER) * old.detail

@@ -12,6 +12,7 @@ from fisheye_pose3d.geometry import lens
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.fitting import ray_error_deg
+from fisheye_pose3d.geometry.sphere import DualFisheye
 
 PARAMETERS = 6
 FIELD, SHAPE, CENTRE = 0, 1, (3, 4)
@@ -44,6 +45,8 @@ class LensBelief:
     """A lens that is known, whatever the parameters."""
     rivals_deg: float = 0.0
     """The error that is to be expected because it may be another kind of lens."""
+    back: tuple[float, ...] = ()
+    """`DualFisheye.back`, if a second lens like it looks the other way."""
 
     @staticmethod
     def certain(camera: Camera) -> "LensBelief":
@@ -58,7 +61,8 @@ class LensBelief:
         k = _TANGENT_SERIES * shape ** np.arange(1, 5) + (0, extra, 0, 0)
         focal = self.circle.radius / max(lens.distort(np.asarray(rim_rad), k), 0.1 * rim_rad)
         cx, cy = (self.circle.centre + self.circle.radii * np.array([x, y])).tolist()
-        return Camera(float(focal), float(focal * self.circle.aspect * np.exp(aspect)), cx, cy, k, *self.size)
+        terms = float(focal), float(focal * self.circle.aspect * np.exp(aspect)), cx, cy, k, *self.size
+        return DualFisheye(*terms, back=self.back) if self.back else Camera(*terms)
 
     @cached_property
     def camera(self) -> Camera:

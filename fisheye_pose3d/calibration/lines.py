@@ -118,7 +118,7 @@ class _Seen:
 
     @staticmethod
     def of(arcs: Arcs, camera: Camera, count: int | None = None) -> "_Seen":
-        arcs = Arcs(arcs.points[:count], arcs.length[:count], arcs.noise[:count])
+        arcs = arcs[:count]
         start, middle, end, beside = camera.unproject(arcs.points).swapaxes(0, 1)
         normal, sideways = cross(start, end), beside - middle
         bend = np.nan_to_num((normal * middle).sum(-1) / (normal * sideways).sum(-1), nan=99)

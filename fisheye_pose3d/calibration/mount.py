@@ -8,11 +8,24 @@ from fisheye_pose3d.calibration.lines import MIN_SUPPORT, LineFit
 from fisheye_pose3d.geometry.arrays import Array, unit
 from fisheye_pose3d.geometry.fitting import angles_deg
 from fisheye_pose3d.geometry.skeleton import ANKLES, HIPS, KNEES, SHOULDERS, mid_hip, spine
+from fisheye_pose3d.geometry.sphere import DualFisheye, Equirectangular
 from fisheye_pose3d.geometry.views import even_directions
 from fisheye_pose3d.networks.specs import UP_DIRECTIONS
 from fisheye_pose3d.perception.lifting import Pose3D
 
 CEILING, LEVEL = np.array([0.0, 0, -1]), np.array([0.0, -1, 0])
+# The usual ups of 360° cameras, with their shares. They stand, or hang upside down from a ceiling. Many
+# have their sensors on their sides, and one that lies flat has a lens that looks up or down.
+_SIDEWAYS = np.array([1.0, 0, 0])
+_SPHERICAL_MOUNTS = {
+    Equirectangular.projection: ((0.9, LEVEL), (0.1, -LEVEL)),
+    DualFisheye.projection: (
+        (0.4, LEVEL), (0.17, _SIDEWAYS), (0.17, -_SIDEWAYS), (0.1, -LEVEL), (0.08, CEILING), (0.08, -CEILING),
+    ),
+}  # fmt: skip
+# In radians: how far such a camera leans. The room's look counts for less there, as it was learned from
+# single lenses that are seldom on their sides.
+_LEAN_RAD, _SPHERICAL_USUAL_SHARE = 0.2, 0.6
 # About two degrees apart.
 _GRID = even_directions(8192)
 # The room's look is learned from renderings, so the usual mounts keep a share whatever it says.
@@ -35,21 +48,23 @@ def _spreading() -> Array:
 
 
 @cache
-def _usual_mounts() -> Array:
+def _usual_mounts(projection: str) -> Array:
+    if projection in _SPHERICAL_MOUNTS:
+        near = sum(
+            share * np.exp((_GRID @ up - 1) / _LEAN_RAD**2) for share, up in _SPHERICAL_MOUNTS[projection]
+        )
+        return np.asarray(0.98 * near / np.sum(near) + 0.02 / len(_GRID))
     x, y, z = _GRID.T
     ceiling = np.exp((-z - 1) / 0.1**2)
     unrolled = np.exp(-((x / 0.08) ** 2) / 2) * (z < 0.5) * np.where(y < 0, 1, 0.05)
     return np.asarray(0.49 * ceiling / ceiling.sum() + 0.49 * unrolled / unrolled.sum() + 0.02 / len(_GRID))
 
 
-def room_evidence(up_probabilities: Array) -> Array:
+def room_evidence(up_probabilities: Array, projection: str) -> Array:
     """The log probability of each direction on a fine grid, before anyone is seen."""
-    return np.asarray(
-        np.log(
-            (1 - _USUAL_SHARE) * (_spreading() @ up_probabilities.astype(np.float32))
-            + _USUAL_SHARE * _usual_mounts()
-        )
-    )
+    share = _SPHERICAL_USUAL_SHARE if projection in _SPHERICAL_MOUNTS else _USUAL_SHARE
+    by_look = _spreading() @ up_probabilities.astype(np.float32)
+    return np.asarray(np.log((1 - share) * by_look + share * _usual_mounts(projection)))
 
 
 def people_evidence(lifted: Pose3D) -> Array:
@@ -97,10 +112,11 @@ def certainty(evidence: Array, up: Array) -> float:
     return float(probability[_GRID @ up > _DISTINCT_COSINE].sum() / probability.sum())
 
 
-def ups_to_try(evidence: Array, lines: LineFit, first: Array | None) -> list[Array]:
+def ups_to_try(evidence: Array, lines: LineFit, first: Array | None, projection: str) -> list[Array]:
     """`first`, the likeliest direction, and the best near each usual mount, less any that repeat."""
     ups = [] if first is None else [first]
-    for around in (None, CEILING, LEVEL):
+    usual = [up for _, up in _SPHERICAL_MOUNTS.get(projection, ())] or [CEILING, LEVEL]
+    for around in (None, *usual):
         up = likeliest_up(evidence, lines, around)[0]
         ups += [up] * all(up @ other < _DISTINCT_COSINE for other in ups)
     return ups

@@ -17,6 +17,7 @@ from fisheye_pose3d.calibration.room import Room, Senses
 from fisheye_pose3d.calibration.sources import Sources, Verdict
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.calibration import Calibration
+from fisheye_pose3d.geometry.sphere import SPHERICAL
 from fisheye_pose3d.perception import change
 from fisheye_pose3d.perception.placement import Observations
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -169,10 +170,12 @@ class Refinement:
         if new_picture:
             self._room_picture, self._room_outlines, self._another_share = picture, outlines, _ANOTHER_SHARE
         if new_picture or seek_up:
-            kept = frame.detached()
+            # A 360° camera stays one, although a dark or covered picture doesn't show it.
+            kept, known = frame.detached(), evidence.room.projection
+            projection = known if known in SPHERICAL else sources.stated_projection
             return lambda: look_again(
                 evidence,
-                Room(self._senses, kept.image) if new_picture else evidence.room,
+                Room(self._senses, kept.image, projection) if new_picture else evidence.room,
                 kept,
                 sources,
                 turned=turned,

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from fisheye_pose3d.calibration import mount
-from fisheye_pose3d.calibration.edges import Arcs, find_arcs
-from fisheye_pose3d.calibration.lens_belief import LensBelief, lens_priors
+from fisheye_pose3d.calibration.circle import Circle
+from fisheye_pose3d.calibration.edges import Arcs
+from fisheye_pose3d.calibration.lens_belief import LensBelief
 from fisheye_pose3d.calibration.lines import LineFit, bend_lag, fit_lines
+from fisheye_pose3d.calibration.recognition import layout_of
 from fisheye_pose3d.calibration.scene import read_scene
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
@@ -52,15 +54,21 @@ class Up:
 class Room:
     """One picture, and what it says of the lens. Each part is worked out when it is first asked for."""
 
-    def __init__(self, senses: Senses, image: Array) -> None:
-        self._senses, self._image = senses, image
+    def __init__(self, senses: Senses, image: Array, projection: str = "auto") -> None:
+        self._senses, self._image, self._layout = senses, image, layout_of(image, projection)
+        self.projection = self._layout.projection
         self.size = image.shape[1], image.shape[0]
-        self.scene = read_scene(senses.scene_branch, image)
+        self.scene = read_scene(senses.scene_branch, *self._layout.fisheye())
         self._lines_through: tuple[Camera, LineFit] | None = None
 
     @cached_property
     def arcs(self) -> Arcs:
-        return find_arcs(self._image, self.scene.circle)
+        return self._layout.arcs()
+
+    @property
+    def circle(self) -> Circle:
+        """The one that a lens learned from this picture is measured by."""
+        return self._priors[0][1].circle
 
     @property
     def has_edges(self) -> bool:
@@ -83,7 +91,7 @@ class Room:
 
     @cached_property
     def _priors(self) -> list[tuple[float, LensBelief]]:
-        return lens_priors(self.scene.circle, self.size, self.scene.rim_rad)
+        return self._layout.priors(self.scene.rim_rad)
 
     def looks_straight_through(self, camera: Camera) -> bool:
         return bend_lag(self.arcs, camera.resized(*self.size), self._priors) < _GLANCE_LAG
@@ -103,14 +111,15 @@ class Room:
         return _likeliest(self._up_evidence(lines), lines, 0)
 
     def _up_evidence(self, lines: LineFit) -> Array:
-        return np.asarray(mount.room_evidence(self.scene.up_probabilities) + mount.axes_evidence(lines))
+        room = mount.room_evidence(self.scene.up_probabilities, self.projection)
+        return np.asarray(room + mount.axes_evidence(lines))
 
     def find_up(self, frame: DeviceFrame, camera: Camera | None, first: Array | None = None) -> Up:
         """Looks for people under one mount after another, from `first` on, until they settle it."""
         lines = self.lines_through(camera)
         camera = lines.belief.camera.resized(frame.image.shape[1], frame.image.shape[0])
         evidence = room = self._up_evidence(lines)
-        ups, people = mount.ups_to_try(room, lines, first), None
+        ups, people = mount.ups_to_try(room, lines, first, self.projection), None
         for up, people in zip(ups, self._senses.find_people(frame, camera, ups), strict=False):
             if people:
                 evidence = room + mount.people_evidence(people).sum(0)

@@ -37,7 +37,7 @@ class StillCalibrator:
     ) -> tuple[Calibration, Observations, float | None]:
         """The calibration, whom `find` sees under it, and the height. `check` is for what was given."""
         sources.check_size(frame.image)
-        room = Room(self._senses, frame.image)
+        room = Room(self._senses, frame.image, sources.stated_projection)
 
         def judged(claim: Claim[Any], judge: Callable[[], Verdict]) -> Sources:
             given = claim.rank == "given"

@@ -123,11 +123,16 @@ class InfoReader:
         return self._camera
 
 
+def distortion_model(camera: Camera) -> str:
+    """ROS has no model for a 360° camera. Under a name of its own, no tool takes it for one lens."""
+    return camera.projection if camera.is_spherical else "equidistant"
+
+
 def info_matrices(camera: Camera) -> dict[str, list[float]]:
     """CameraInfo's D, K, R and P."""
-    fx, fy, cx, cy, *d = camera.intrinsics.tolist()
+    fx, fy, cx, cy = camera.intrinsics[:4].tolist()
     return {
-        "d": d,
+        "d": camera.distortion.tolist(),
         "k": [fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0],
         "r": np.eye(3).ravel().tolist(),
         "p": [fx, 0.0, cx, 0.0, 0.0, fy, cy, 0.0, 0.0, 0.0, 1.0, 0.0],

@@ -24,6 +24,7 @@ from fisheye_pose3d.files import Field
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.lens_models import from_scaramuzza
+from fisheye_pose3d.geometry.sphere import SPHERICAL
 
 Cameras = dict[str, Callable[[], Camera]]
 """By name. Only the one that is chosen gets fitted."""
@@ -171,6 +172,8 @@ def _matrices(record: Field) -> Camera:
         raise InputError("the camera matrix is all zeros: the camera was not calibrated")
     pinhole, distortion = matrix_terms(_numbers(matrix)), _numbers(listed)
     loose, model = _loose_terms(record, listed.name), _word(record, *_MODEL_KEYS[:3])
+    if model in SPHERICAL:
+        return camera_from_model(model, _numbers(matrix), distortion, *_size(record))
     if "xi" in loose and (not model or is_pinhole(model)):
         model = "omni"
     if not model and "fisheyemodel" in record:

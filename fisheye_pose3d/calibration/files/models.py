@@ -11,6 +11,7 @@ from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry import lens_models
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.geometry.sphere import SPHERICAL, as_projection
 
 Terms = dict[str, float]
 _OPENCV = "k1 k2 p1 p2 k3 k4 k5 k6 s1 s2 s3 s4 taux tauy"
@@ -90,6 +91,8 @@ def camera_from_model(
     model: str, matrix: ArrayLike, distortion: ArrayLike, width: int, height: int
 ) -> Camera:
     """A camera matrix and a list of coefficients, as ROS and OpenCV keep them."""
+    if model in SPHERICAL:
+        return as_projection(model, camera_from_model("equidistant", matrix, [], width, height), distortion)
     if not model.strip() and not np.any(distortion):
         model = "none"
     return camera_from_terms(model, matrix_terms(matrix) | listed_terms(model, distortion), width, height)

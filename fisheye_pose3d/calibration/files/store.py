@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import yaml
 
-from fisheye_pose3d.calibration.files.camera_info import info_matrices
+from fisheye_pose3d.calibration.files.camera_info import distortion_model, info_matrices
 from fisheye_pose3d.calibration.files.formats import Cameras, cameras_in
 from fisheye_pose3d.calibration.files.syntax import SYNTAX_ERRORS, parse, read_text
 from fisheye_pose3d.calibration.files.text_formats import cameras_in_text
-from fisheye_pose3d.calibration.hints import Hints
+from fisheye_pose3d.calibration.hints import Hints, checked_up
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import Field, reading, replacing
-from fisheye_pose3d.geometry.arrays import unit
 from fisheye_pose3d.geometry.camera import Camera
 
 FORMAT_VERSION = 1
@@ -58,10 +57,10 @@ def _with_mount(camera: Camera, section: Field) -> SavedCalibration:
         raise InputError(f"calibration format {version} needs a newer release")
     keys = ("lens_sigma_deg", "up_sigma_deg", "height_sigma_share")
     lens_sigma, up_sigma, height_sigma = (abs(section[key].number()) for key in keys)
-    up = unit(section["up"].numbers(3)) if section["up"] else None
+    up = checked_up(section["up"].numbers(3)) if section["up"] else None
     height_m = section["height_m"].number() if section["height_m"] else None
-    if (up is not None and not up.any()) or (height_m is not None and height_m <= 0):
-        raise InputError("up must not be zero, and height_m must be above it")
+    if height_m is not None and height_m <= 0:
+        raise InputError(f"height_m must be above 0, not {height_m:g}")
     camera = replace(camera, sigma_deg=max(lens_sigma, camera.sigma_deg))
     return SavedCalibration(camera, camera.sigma_deg, up, up_sigma, height_m, height_sigma)
 
@@ -78,7 +77,7 @@ def write_calibration(saved: SavedCalibration, path: Path) -> None:
         "image_height": int(camera.height),
         "camera_name": "camera",
         "camera_matrix": matrix("k", 3),
-        "distortion_model": "equidistant",
+        "distortion_model": distortion_model(camera),
         "distortion_coefficients": matrix("d", 1),
         "rectification_matrix": matrix("r", 3),
         "projection_matrix": matrix("p", 3),
