@@ -39,6 +39,7 @@ class Calibrator:
         self.sources, self._senses = sources, senses
         self._pool, self._notices = ThreadPoolExecutor(1, "calibration"), Notices()
         self._now_s = self._learned_s = -np.inf
+        self._made_from: tuple[Sources, tuple[int, ...]] = sources, ()
         self._start_again()
 
     def _start_again(self) -> None:
@@ -74,6 +75,8 @@ class Calibrator:
 
     def calibration_for(self, frame: DeviceFrame, now_s: float) -> Calibration:
         size = frame.image.shape[1::-1]
+        if self._now and self._stands(size, now_s):
+            return self._now
         if (refinement := self._refinement) and (
             not refinement.evidence.best.lens.camera.fits(*size)
             or (not refinement.has_picture and not is_blank(frame.thumbnail))
@@ -90,6 +93,7 @@ class Calibrator:
         target, elapsed_s, self._now_s = self._target(refinement, *size), now_s - self._now_s, now_s
         self._now = eased(self._now, target, elapsed_s, self.sources) if self._now else target
         self._notices.say(self.sources, target.lens_sigma_deg * refinement.has_picture)
+        self._made_from = self.sources, size
         return self._now
 
     def learn(self, seen: Observations, ids: Array) -> None:
@@ -136,6 +140,13 @@ class Calibrator:
         return SavedCalibration(
             now.camera, status.lens.sigma, up, status.up.sigma, self.height_m, status.height.sigma
         )
+
+    def _stands(self, size: tuple[int, ...], now_s: float) -> bool:
+        """Whether the last calibration serves as it is, as on most frames of a fast camera."""
+        refinement, (sources, last_size) = self._refinement, self._made_from
+        if not refinement or not refinement.has_picture or refinement.jolted or refinement.is_due(now_s):
+            return False
+        return sources is self.sources and size == last_size
 
     def _is_new(self, claim: Claim[Any]) -> bool:
         """True once for each claim that is unlike the last for its part."""

@@ -24,6 +24,8 @@ from fisheye_pose3d.runtime.frame import DeviceFrame
 
 # A result is taken up this long after its job began, however quick that was, so that runs repeat exactly.
 _JOB_S = 1.0
+# Pictures are compared at most this often, which is just under a frame at 10 Hz. A knock lasts longer.
+_ADVANCE_S = 0.095
 # A camera has come to rest after this long without a change. A robot that waits at a door is still
 # for less than the second figure, so only a camera that was still for longer counts as knocked.
 _RESTING_S, _FIXED_S = 0.5, 10.0
@@ -77,7 +79,7 @@ class Refinement:
         self._job: tuple[float, Future[Evidence]] | None = None
         self._looked_at = self._room_picture = self._last_picture = frame.thumbnail
         self._room_outlines = self._last_outlines = change.outlines(frame.thumbnail)
-        self._changed_s = self._unsteady_s = -np.inf
+        self._changed_s = self._unsteady_s = self._advanced_s = -np.inf
         self._unchecked, self._another_share = False, _FIRST_SHARE
         self._room_backoff, self._picture_backoff = _Backoff(3, 30), _Backoff(2, 6)
         self._up_backoff, self._people_backoff = _Backoff(2, 8), _Backoff(2, 20)
@@ -91,6 +93,9 @@ class Refinement:
     @property
     def is_busy(self) -> bool:
         return self._unchecked or self._job is not None
+
+    def is_due(self, now_s: float) -> bool:
+        return now_s >= self._advanced_s + _ADVANCE_S
 
     def room_in(self, frame: DeviceFrame) -> Room | None:
         """The last one that was looked at, if this frame still shows it."""
@@ -128,6 +133,9 @@ class Refinement:
 
     def advance(self, frame: DeviceFrame, now_s: float, sources: Sources) -> None:
         self.jolted = False
+        if self.has_picture and not self.is_due(now_s):
+            return
+        self._advanced_s = now_s
         if change.is_blank(frame.thumbnail) or frame.thumbnail.shape != self._looked_at.shape:
             return
         if _changed_share(frame.thumbnail, self._last_picture) > _ANOTHER_SHARE:
