@@ -5,9 +5,10 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Annotated, Any
 
 from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.io.address import without_addresses
 
 # NumPy's small products gain nothing from BLAS threads, whose busy waiting would slow the networks.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -34,9 +35,9 @@ def _run(arguments: list[str]) -> None:
         try:
             sys.exit(app(arguments, prog_name="fisheye-pose3d", standalone_mode=False) or 0)
         except usage_error as error:
-            sys.exit(f"error: {error.format_message()}")
+            sys.exit(without_addresses(f"error: {error.format_message()}", arguments))
         except (InputError, OSError) as error:
-            sys.exit(f"error: {error}")
+            sys.exit(without_addresses(f"error: {error}", arguments))
 
 
 @contextmanager
@@ -64,6 +65,17 @@ def _app() -> Any:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+    @app.callback(invoke_without_command=True)
+    def _version(
+        version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    ) -> None:
+        if version:
+            from importlib import metadata
+
+            print("fisheye-pose3d", metadata.version("fisheye_pose3d"))
+            raise typer.Exit
+
     command: Any
     for command in (ros.node, ros.play):
         app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(command)

@@ -3,13 +3,18 @@ import json
 import shutil
 
 import cv2
+import numpy as np
 import pytest
-from support import SAMPLE, command, results
+from support import ROOT, SAMPLE, command, results
 
 from fisheye_pose3d.calibration.files.store import read_calibration
 from fisheye_pose3d.evaluation.bench import cases
 from fisheye_pose3d.geometry.fitting import angles_deg, ray_error_deg
+from fisheye_pose3d.geometry.floor_frame import FloorFrame, heading_deg, transformed
+from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.images import read_image
+from fisheye_pose3d.io.sources import open_source
+from fisheye_pose3d.io.steps import FLOOR_FIELDS
 
 
 def test_an_image(tmp_path, sample):
@@ -48,6 +53,18 @@ def test_a_video_is_tracked_and_a_cut_one_keeps_what_was_read(cli, tmp_path, pic
     assert (records[0]["camera"]["fx"], records[0]["up"]) == (sample.camera.fx, [0, 0, -1])
     assert cv2.VideoCapture("whole/overlay.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 8
 
+    part = "--start", "0.1s", "--stride", 2, "--max-frames", 3
+    assert cli("run", "in.avi", "--output", "part", "--camera", "lens.yaml", "--no-draw", *part) == 0
+    counts = list(csv.DictReader((tmp_path / "part/counts.csv").open()))
+    assert [(row["index"], round(float(row["stamp_s"]), 6)) for row in counts] == [
+        ("1", 0.1),
+        ("3", 0.3),
+        ("5", 0.5),
+    ]
+    assert [int(row["people"]) for row in counts] == [
+        len(one["people"]) for one in results(tmp_path / "part")
+    ]
+
     data = (tmp_path / "in.avi").read_bytes()
     (tmp_path / "cut.avi").write_bytes(data[: len(data) // 2])
     assert "cut.avi: the video breaks off" in cli("run", "cut.avi", "--output", "cut", "--no-draw")
@@ -73,6 +90,11 @@ def test_no_output_overwrites_an_input(cli, tmp_path):
         (["run", SAMPLE, "--weights", SAMPLE], "ceiling.jpg: "),
         (["run", SAMPLE, "--height", "-2"], "height must"),
         (["run", SAMPLE, "--preset", "quick"], "quick"),
+        (["run", SAMPLE, "--start", "1"], "ceiling.jpg: it ends before --start"),
+        (["run", SAMPLE, "--start", "1s"], "stills have no time"),
+        (["run", SAMPLE, "--start", "-1"], "--start takes"),
+        (["run", SAMPLE, "--landmark", "1,2,3,4"], "--landmark takes U,V=X,Y"),
+        (["run", SAMPLE, "--landmark", "1,2=3,4"], "two or more"),
         (["evaluate", SAMPLE], "ceiling.jpg: "),
         (["evaluate", SAMPLE.parent, "--given", "all"], "--given takes"),
         (["train", "--stage", "pose"], "needs --data"),
@@ -126,12 +148,49 @@ def test_tables_keep_names_as_text_and_trc_stands_on_the_floor(cli, tmp_path, sa
     assert len(rows) == 2 * len(people) and rows[0]["source"] == "'=1+1;'@2.jpg"
     assert float(rows[0]["left_wrist_z"]) == people[0]["joints"][9][2]
     lines = [line.split("\t") for line in (tmp_path / "trc/person_1.trc").read_text().splitlines()]
-    assert lines[2][:5] == ["10", "10", "2", "17", "m"] and lines[7][:2] == ["2", "0.1000"]
+    assert lines[2][:5] == ["10", "10", "2", "18", "m"] and lines[7][:2] == ["2", "0.1000"]
     heights = dict(zip(lines[3][2::3], map(float, lines[6][3::3]), strict=True))
     assert 0 < min(heights["LAnkle"], heights["RAnkle"]) < 0.25 and 0.9 < heights["Nose"] < 1.9
+    assert heights["Neck"] == pytest.approx((heights["LShoulder"] + heights["RShoulder"]) / 2, abs=1e-4)
+    assert [len(rows[0]), *list(rows[0])[114:]] == [119, "right_ankle_confidence", *FLOOR_FIELDS]
+    assert [float(rows[0][key]) for key in FLOOR_FIELDS] == [people[0][key] for key in FLOOR_FIELDS]
     assert sorted(path.name for path in (tmp_path / "trc").iterdir()) == [
         f"person_{n + 1}.trc" for n in range(len(people))
     ]
+
+
+def test_landmarks_put_people_on_the_users_plan_and_no_picture_is_kept(cli, tmp_path, sample, capsys):
+    """The plan is turned by 90 degrees from the camera's own floor, and the height that is given is wrong."""
+    to_plan = FloorFrame().from_camera(sample.up, sample.height_m)
+    to_plan[:2] = -to_plan[1] + (0, 0, 0, 10), to_plan[0] + (0, 0, 0, 5)
+    places = np.array([(8, 4, 0), (12, 5, 0), (10, 7, 0)])
+    pixels = sample.camera.project(transformed(np.linalg.inv(to_plan), places))
+    marks = [f"--landmark={u},{v}={x},{y}" for (u, v), (x, y, _) in zip(pixels, places, strict=True)]
+    shutil.copy(SAMPLE, "a.jpg")
+    assert cli("run", ".", "--output", ".", "--no-pictures", "--height", 1.08 * sample.height_m, *marks) == 0
+    assert open_source(tmp_path, None).paths == [tmp_path / "a.jpg"]  # The floor plan is no input of a rerun.
+    (record,) = results(tmp_path)
+    found = np.array([[person[key] for key in FLOOR_FIELDS] for person in record["people"]])
+    for label in sample.labels:
+        body = transformed(to_plan, label.joints_cam_m)
+        gaps = np.linalg.norm(found[:, :3] - mid_hip(body), axis=1)
+        assert gaps.min() < 0.25 and abs((found[gaps.argmin(), 3] - heading_deg(body) + 180) % 360 - 180) < 30
+    said = capsys.readouterr().out
+    assert f"people: at most {len(found)} at once" in said and "plan: camera at 10.0" in said
+    assert said.splitlines()[-4:] == ["overlays", "floorplan.png", "counts.csv", "results.jsonl"]
+    overlay = read_image(tmp_path / "overlays/a.jpg")
+    assert (np.abs(overlay[:, : len(overlay)].astype(int) - 48) < 4).mean() > 0.93
+
+
+def test_calibrate_without_pictures_leaves_none(cli, tmp_path):
+    shutil.copy(SAMPLE, "camera.check.jpg")
+    assert cli("calibrate", SAMPLE, "--output", "camera.yaml", "--no-pictures") == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["camera.yaml"]
+
+
+def test_the_version(cli, capsys):
+    assert cli("--version") == 0
+    assert f"<version>{capsys.readouterr().out.split()[1]}</version>" in (ROOT / "package.xml").read_text()
 
 
 def test_bench_times_every_interface(cli, tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -10,10 +10,6 @@ from fisheye_pose3d.commands import options
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import refuse_overwriting
 from fisheye_pose3d.perception.settings import Thresholds
-
-if TYPE_CHECKING:
-    from fisheye_pose3d.calibration.files.store import SavedCalibration
-    from fisheye_pose3d.calibration.status import CalibrationStatus
 
 _FORMATS = ("csv", "mcap", "trc")
 _STILLS_HZ = 1 / 30
@@ -29,32 +25,53 @@ def run(
     *,
     known: options.CameraOptions,
     reading: options.SourceOptions,
+    part: options.FrameOptions,
+    plan: options.PlanOptions,
     draw: Annotated[bool, Option(help="Draw the overlay beside a 3D view.")] = True,
+    pictures: options.Pictures = True,
     min_score: Annotated[float, Option(help="People who score less are left out.")] = Thresholds.min_score,
     model: options.EstimatorOptions,
 ) -> None:
-    """Find the skeletons in an image, a folder, a video or a bag."""
+    """Find the skeletons in an image, a folder, a video, a bag or a live camera's frames."""
     from fisheye_pose3d.commands.processing import between_frames, process
+    from fisheye_pose3d.commands.summary import Tally, alignment_lines, calibration_lines, status_of_stills
     from fisheye_pose3d.images import Framing
     from fisheye_pose3d.io.outputs import claiming
     from fisheye_pose3d.io.results_file import ResultsWriter
     from fisheye_pose3d.io.sources import open_source
+    from fisheye_pose3d.io.steps import Floor
 
     wanted = set(",".join(formats or []).lower().replace(",", " ").split()) - {"jsonl"}
     if unknown := wanted - set(_FORMATS):
         raise InputError(f"--format takes {', '.join(_FORMATS)}, not {unknown.pop()!r}")
-    given, thresholds = known.given(), Thresholds(min_score=min_score)
+    given, thresholds, floor, tally = (
+        known.given(),
+        Thresholds(min_score=min_score),
+        Floor(plan.landmarks()),
+        Tally(),
+    )
     wanted |= {"overlay"} if draw else set()
     others = [path for path in (known.camera, model.weights) if path]
     with (
         closing(open_source(source, reading.fps, reading.choices(), Framing(given.given.camera))) as frames,
         claiming(output, folder=True),
     ):
-        writer, estimator = ResultsWriter(output, frames, others, wanted), model.estimator(thresholds)
-        with between_frames(frames.problems) as stop, closing(writer):
-            for item, frame, _ in process(estimator, frames, given, stop):
-                writer.write(item, frame)
-    print(output / "results.jsonl")
+        part.apply(frames)
+        writer = ResultsWriter(
+            output, frames, others, wanted, pictures=pictures, on_plan=bool(floor.landmarks)
+        )
+        estimator, status = model.estimator(thresholds), status_of_stills(given)
+        with between_frames(frames.problems, quiet=frames.live) as stop:
+            with closing(writer):
+                for item, frame, stream in process(estimator, frames, given, stop):
+                    writer.write(step := floor.step(item, frame, item.pose))
+                    tally.add(step)
+                    status = status if item.stamp_s is None else stream.calibration_status
+            if tally.last:
+                lines = tally.lines(frames) + calibration_lines(frame.camera, frame.up, frame.height, status)
+                lines += alignment_lines(floor.alignment, frame.height) if floor.alignment else []
+                print(*lines, *writer.written(), sep="\n")
+            frames.problems += [floor.problem] * bool(floor.problem)
 
 
 @options.grouped
@@ -64,6 +81,8 @@ def calibrate(
     *,
     known: options.CameraOptions,
     reading: options.SourceOptions,
+    part: options.FrameOptions,
+    pictures: options.Pictures = True,
     model: options.EstimatorOptions,
 ) -> None:
     """Learn one camera's lens and mount from its pictures, and draw the result."""
@@ -71,6 +90,7 @@ def calibrate(
 
     from fisheye_pose3d.calibration.files.store import read_calibration
     from fisheye_pose3d.commands.processing import between_frames, process
+    from fisheye_pose3d.commands.summary import calibration_lines
     from fisheye_pose3d.images import Framing, write_image
     from fisheye_pose3d.io.outputs import claiming
     from fisheye_pose3d.io.sources import ImageFiles, open_source
@@ -91,8 +111,9 @@ def calibrate(
             ] or frames.paths
             frames.fps = reading.fps or _STILLS_HZ
         refuse_overwriting([output, picture_path], frames.paths + ([known.camera] if known.camera else []))
+        part.apply(frames)
         estimator = model.estimator()
-        with between_frames(frames.problems) as stop:
+        with between_frames(frames.problems, quiet=frames.live) as stop:
             for item, frame, stream in process(estimator, frames, given, stop):
                 if last is None or item.image[::16, ::16].std() > last[0][::16, ::16].std() / 2:
                     last = item.image, frame, stream
@@ -103,31 +124,9 @@ def calibrate(
             stream.save_calibration(output)
             picture_path.unlink(missing_ok=True)  # If the next write fails, it would show another lens.
             saved, status = read_calibration(output), stream.calibration_status
-            upward = frame.up if saved.up is None else saved.up
-            write_image(
-                picture_path,
-                calibration_picture(
-                    cv2.resize(image, (saved.camera.width, saved.camera.height)),
-                    saved.camera,
-                    upward,
-                    saved.height_m,
-                ),
-            )
-            print(_described(saved, status))
-            print(output, picture_path, sep="\n")
-
-
-def _described(saved: "SavedCalibration", status: "CalibrationStatus") -> str:
-    lens = saved.camera
-    lines = [
-        f"lens ({status.lens.source}): f {lens.fx:.1f} px, centre {lens.cx:.1f} {lens.cy:.1f}",
-        "up: not saved, since nobody was seen",
-        "height: unknown, since no feet were seen; --height gives the grid",
-    ]
-    if status.lens.sigma:
-        lines[0] += f", rays within about {status.lens.sigma:.1f} degrees"
-    if saved.up is not None:
-        lines[1] = f"up ({status.up.source}): {saved.up.round(3).tolist()}"
-    if saved.height_m:
-        lines[2] = f"height ({status.height.source}): {saved.height_m:.2f} m"
-    return "\n".join(lines)
+            print(*calibration_lines(saved.camera, saved.up, saved.height_m, status), output, sep="\n")
+            if pictures:
+                lens, upward = saved.camera, frame.up if saved.up is None else saved.up
+                image = cv2.resize(image, (lens.width, lens.height))
+                write_image(picture_path, calibration_picture(image, lens, upward, saved.height_m))
+                print(picture_path)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, is_dataclass
@@ -17,7 +18,8 @@ from fisheye_pose3d.perception.settings import Thresholds
 if TYPE_CHECKING:
     from fisheye_pose3d.calibration.sources import Sources
     from fisheye_pose3d.estimator import PoseEstimator
-    from fisheye_pose3d.io.frames import BagChoices
+    from fisheye_pose3d.geometry.floor_frame import Landmarks
+    from fisheye_pose3d.io.frames import BagChoices, Source
 
 Preset = Annotated[
     Literal["auto", "fast", "accurate"], Option(help="auto is accurate on a GPU, fast on a CPU.")
@@ -31,7 +33,19 @@ Fps = Annotated[
 Mocap = Annotated[Path | None, Option(help="Motion capture (.npz). Without it, poses are generated.")]
 Backgrounds = Annotated[Path | None, Option(help="A folder of pictures without people.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same samples.")]
-Input = Annotated[Path, Argument(metavar="INPUT", help="An image, a folder of images, a video or a bag.")]
+Input = Annotated[
+    str,
+    Argument(
+        metavar="INPUT", help="An image, a folder, a video, a bag, a webcam, or an RTSP or HTTP address."
+    ),
+]
+Pictures = Annotated[
+    bool, Option(help="With --no-pictures, nothing that is written shows the camera's picture.")
+]
+Projection = Annotated[
+    Literal["auto", "single", "dual_fisheye", "equirectangular"],
+    Option(help="What the pictures are. auto recognises a 360° camera's; single is one lens."),
+]
 CameraName = Annotated[str | None, Option(help="Which of that file's cameras, by name or index.")]
 Topic = Annotated[str | None, Option(help="A bag's image topic, if it has several.")]
 InfoTopic = Annotated[
@@ -51,11 +65,12 @@ class CameraOptions:
         tuple[float, float, float] | None, Option(help="In the camera's frame: 0 0 -1 on a ceiling.")
     ] = None
     height: Annotated[float | None, Option(help="Of the camera above the floor, in metres.")] = None
+    projection: Projection = "auto"
 
     def given(self) -> "Sources":
         from fisheye_pose3d.calibration.sources import Sources
 
-        return Sources.of_user(self.camera, self.camera_name, self.up, self.height)
+        return Sources.of_user(self.camera, self.camera_name, self.up, self.height, self.projection)
 
 
 @dataclass(frozen=True)
@@ -76,6 +91,49 @@ class SourceOptions:
         from fisheye_pose3d.io.frames import BagChoices
 
         return BagChoices(self.topic, self.camera_info, self.fixed_frame, self.floor_frame)
+
+
+@dataclass(frozen=True)
+class FrameOptions:
+    """Which of the input's frames are used."""
+
+    start: Annotated[str, Option(help="The first frame's number, from 0, or its time, such as 90s.")] = "0"
+    stride: Annotated[int, Option(min=1, max=10**9, help="Use one frame in this many.")] = 1
+    max_frames: Annotated[int | None, Option(min=1, max=10**9, help="Stop after using this many.")] = None
+
+    def apply(self, source: "Source") -> None:
+        if not (found := re.fullmatch(r"(\d{1,12})|(\d{1,9}(?:\.\d*)?) ?s", self.start.strip())):
+            raise InputError(f"--start takes a frame's number, or seconds such as 90s, not {self.start!r}")
+        if found[2] and not source.fps:
+            raise InputError("stills have no time: give --start a frame's number, or add --fps")
+        start = int(found[1]) if found[1] else round(float(found[2]) * (source.fps or 0))
+        source.select(start, self.stride, self.max_frames)
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    """The user's own plan of the floor."""
+
+    landmark: Annotated[
+        list[str] | None,
+        Option(
+            metavar="U,V=X,Y", help="A pixel on the floor, and its place on your plan in metres. Two or more."
+        ),
+    ] = None
+
+    def landmarks(self) -> "Landmarks | None":
+        import numpy as np
+
+        from fisheye_pose3d.geometry.floor_frame import Landmarks
+
+        rows = []
+        for text in self.landmark or ():
+            try:
+                (u, v), (x, y) = (map(float, half.strip(" ()").split(",")) for half in text.split("="))
+            except ValueError:
+                raise InputError(f"--landmark takes U,V=X,Y, such as 412,630=1.5,0, not {text!r}") from None
+            rows.append((u, v, x, y))
+        return Landmarks(*np.hsplit(np.array(rows), 2)) if rows else None
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ def process(
 ) -> Iterator[tuple[SourceFrame, Frame, Stream]]:
     """Frames with stamps are tracked, and the others are stills."""
     with estimator.stream_from(given) as stream, progress_bar() as bar:
-        task, optical = bar.add_task("", total=source.count or None), OpticalStream(stream)
-        for item in source.read_ahead():
+        task, optical = bar.add_task("", total=source.selected_count), OpticalStream(stream)
+        for item in source.read_ahead(stop):
             try:
                 if item.stamp_s is None:
                     frame = estimator.estimate_from(item.image, given)
@@ -47,14 +47,15 @@ def process(
                 continue
             yield item, frame, stream
             description = f"frame {item.index + 1}: {len(frame.people)} people"
-            bar.update(task, completed=item.index + 1, description=description)
-            if stop.is_set():
-                break
+            bar.update(task, advance=1, description=description)
 
 
 @contextmanager
 def between_frames(problems: list[str], *, quiet: bool = False) -> Iterator[threading.Event]:
-    """Ctrl-C only sets the event, so that outputs are finished. Afterwards, exit as the run deserves."""
+    """Ctrl-C only sets the event, so that outputs are finished. Afterwards, exit as the run deserves.
+
+    With `quiet`, Ctrl-C is the normal end, as it is for a live camera.
+    """
     stop = threading.Event()
     before = {
         number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)

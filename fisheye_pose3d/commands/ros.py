@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Context, Option
 
 from fisheye_pose3d.commands import options
 from fisheye_pose3d.errors import InputError
@@ -17,11 +17,10 @@ def node(context: Context) -> None:
     run_node(context.args)
 
 
+@options.grouped
 def play(
     context: Context,
-    source: Annotated[
-        Path, Argument(metavar="INPUT", help="A bag, a video, images, or a webcam such as /dev/video0.")
-    ],
+    source: options.Input,
     rate: Annotated[float, Option(min=0.01, max=100, help="Times the recorded speed.")] = 1.0,
     loop: Annotated[bool, Option(help="Start again at the end.")] = False,
     clock: Annotated[bool, Option(help="Publish /clock, and stamp with the recording's time.")] = False,
@@ -33,6 +32,8 @@ def play(
     camera_name: options.CameraName = None,
     topic: options.Topic = None,
     camera_info: options.InfoTopic = None,
+    *,
+    part: options.FrameOptions,
 ) -> None:
     """Publish `image` and `camera_info` as a camera would. Everything from --ros-args on goes to ROS."""
     from fisheye_pose3d.commands.processing import between_frames
@@ -55,6 +56,7 @@ def play(
     ):
         while not stop.is_set():
             with closing(open_source(source, fps, choices, Framing(lens))) as frames:
+                part.apply(frames)
                 if wait:
                     player.await_subscriber()
                 played, problems[:] = player.play(frames), frames.problems

@@ -14,6 +14,8 @@ from fisheye_pose3d.viz.drawing import side_by_side_size
 
 _RESULTS = rb'\{"format_version": \d+, "source": '
 _CSV = rb"source,frame_id,index,stamp_s,id,posture,"
+_COUNTS = rb"source,index,stamp_s,people,standing,"
+_FLOOR_PLAN = rb"\x89PNG.{,60}Software\0fisheye-pose3d"
 _TRC = rb"PathFileType\t4\t\(X/Y/Z\)\tperson_\d+\.trc\n.*\nFrame#\tTime\tNose\t\t\tLEye\t"
 # This package's own MCAP, or one whose recorder died before its first message.
 _BAG = rb"\x89MCAP0.{17,60}(rosbags-|fisheye-pose3d)(.*fisheye_pose3d_floor|.{0,12}$)"
@@ -28,15 +30,22 @@ def earlier_files(folder: Path) -> list[Path]:
     bag = matching([folder / "bag/bag.mcap"], _BAG)
     return [
         *matching([folder / "results.csv"], _CSV),
+        *matching([folder / "counts.csv"], _COUNTS),
+        *floor_plans(folder),
+        *_named(folder, r"\.\d+\.floorplan\.png"),
         *matching([folder / "overlay.mp4"], _TAGGED_VIDEO + (b"|" + _PLAIN_VIDEO) * bool(results)),
         *matching(_named(folder / "trc", r"person_\d+\.trc"), _TRC),
         *_named(folder / "trc", r"\.person_\d+\.rows|\.\d+\.person_\d+\.trc"),
         *_named(folder / "bag", r"\.\d+\.metadata\.yaml"),
-        *matching([folder / "bag/metadata.yaml"] * bool(bag), rb".*- bag\.mcap"),
+        *matching([folder / "bag/metadata.yaml"] * bool(bag), rb'.*[ "]bag\.mcap'),
         *bag,
         *(_pictures(results[0]) if results and (folder / "overlays").is_dir() else ()),
         *results,
     ]
+
+
+def floor_plans(folder: Path) -> list[Path]:
+    return matching([folder / "floorplan.png"], _FLOOR_PLAN)
 
 
 def _named(folder: Path, pattern: str) -> list[Path]:

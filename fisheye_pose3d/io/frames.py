@@ -1,9 +1,12 @@
 """What every source of frames has in common."""
 
+import sys
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,8 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 
 _MAX_PROBLEMS = 20
+POLL_S = 0.004
+"""How often live cameras are asked for a frame: an eighth of the time between two."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +57,31 @@ class SourceFrame:
 class Source(ABC):
     """What can't be read lands in `problems`, and the rest is still given."""
 
+    live = False
+    """Whether frames come in their own time, never end, and are dropped unless they are taken."""
+
     def __init__(
         self, paths: list[Path], count: int, fps: float | None, problems: list[str] | None = None
     ) -> None:
         self.paths, self.count, self.fps = paths, count, fps
         self.problems = [] if problems is None else problems
+        self.wanted = range(sys.maxsize)
+        """The indices of the frames to give. The others cost as little as the format allows."""
+        self.max_frames: int | None = None
+
+    def select(self, start: int, stride: int, max_frames: int | None) -> None:
+        self.wanted, self.max_frames = range(start, sys.maxsize, stride), max_frames
+
+    @property
+    def selected_count(self) -> int | None:
+        """None if it is not known."""
+        if not self.count:
+            return self.max_frames
+        return len(range(self.wanted.start, self.count, self.wanted.step)[: self.max_frames])
+
+    @property
+    def selected_fps(self) -> float | None:
+        return self.fps and self.fps / self.wanted.step
 
     @abstractmethod
     def __iter__(self) -> Iterator[SourceFrame]: ...
@@ -70,11 +95,15 @@ class Source(ABC):
                 problem if len(self.problems) < _MAX_PROBLEMS else "and more frames after those"
             )
 
-    def read_ahead(self) -> Iterator[SourceFrame]:
-        """The frames, each decoded while the one before it is worked on."""
-        frames = iter(self)
+    def read_ahead(self, stop: threading.Event | None = None) -> Iterator[SourceFrame]:
+        """The selected frames until `stop` is set, each decoded while the one before it is worked on."""
+        frames, given = islice(self, self.max_frames), 0
         with ThreadPoolExecutor(1, "reading") as pool:
             coming = pool.submit(next, frames, None)
             while (frame := coming.result()) is not None:
-                coming = pool.submit(next, frames, None)
+                coming, given = pool.submit(next, frames, None), given + 1
                 yield frame
+                if stop and stop.is_set():
+                    return
+        if self.wanted.start and not given and not self.problems:
+            self.note(f"{self.paths[0]}: it ends before --start, which is frame {self.wanted.start}")

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from fisheye_pose3d.images import write_image
-from fisheye_pose3d.io.frames import Source, SourceFrame
+from fisheye_pose3d.io.frames import Source
 from fisheye_pose3d.io.outputs import GrowingFile
-from fisheye_pose3d.results import Frame
+from fisheye_pose3d.io.steps import Step
 from fisheye_pose3d.viz.drawing import side_by_side
 
 # An ordinary MP4 is unreadable until its index is written, at the end. Here each frame carries its own.
@@ -22,39 +22,52 @@ _ENCODING = {"qmin": "4", "qmax": "4", "threads": "1"}
 
 
 class OverlayPictures:
-    def __init__(self, folder: Path, source: Source) -> None:
+    def __init__(self, folder: Path, source: Source, *, pictures: bool) -> None:
+        self._pictures = pictures
         stems = Counter(path.stem for path in source.paths)
         self._paths = {
             path: folder / f"{path.stem if stems[path.stem] == 1 else path.name}.jpg" for path in source.paths
         }
         self.paths = list(self._paths.values())
 
-    def write(self, source: SourceFrame, frame: Frame) -> None:
-        write_image(self._paths[source.path], side_by_side(source.image, frame))
+    def write(self, step: Step) -> None:
+        write_image(
+            self._paths[step.source.path],
+            side_by_side(step.source.image, step.frame, pictures=self._pictures),
+        )
 
     def close(self) -> None:
         pass
 
 
 class OverlayVideo:
-    def __init__(self, path: Path, fps: float | None) -> None:
-        self.paths, self._file = [path], GrowingFile(path)
-        self._rate = Fraction(round(100 * float(np.clip(fps or 30, 0.1, 240))), 100)
+    def __init__(self, path: Path, source: Source, *, pictures: bool) -> None:
+        self.paths, self._file, self._pictures, self._live = [path], GrowingFile(path), pictures, source.live
+        self._rate = Fraction(round(100 * float(np.clip(source.selected_fps or 30, 0.1, 240))), 100)
         self._video: Any = None
+        self._start_s, self._tick = 0.0, -1
         self._encoded: list[bytes] = []
 
-    def write(self, source: SourceFrame, frame: Frame) -> None:
+    def write(self, step: Step) -> None:
         import av
 
-        picture: Any = side_by_side(source.image, frame)
+        picture: Any = side_by_side(step.source.image, step.frame, pictures=self._pictures)
         if self._video is None:
+            self._start_s = step.source.stamp_s or 0.0
             self._size = width, height = picture.shape[1::-1]
             sink: Any = SimpleNamespace(write=self._encoded.append)
             self._video = av.open(sink, "w", "mp4", container_options=_FRAGMENTED)
             self._video.metadata["comment"] = "fisheye-pose3d"
             self._stream = self._video.add_stream("mpeg4", self._rate, _ENCODING, width=width, height=height)
-        picture = cv2.resize(picture, self._size)
-        self._video.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
+        if picture.shape[1::-1] != self._size:
+            picture = cv2.resize(picture, self._size)
+        # OpenCV converts the colours in a third of FFmpeg's time.
+        planes: Any = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        # A live camera's frames are dropped unevenly, and the video should still play at life's speed.
+        due = round(((step.source.stamp_s or 0.0) - self._start_s) * self._rate) if self._live else 0
+        frame.pts = self._tick = max(self._tick + 1, due)
+        self._video.mux(self._stream.encode(frame))
         self._store()
 
     def close(self) -> None:

@@ -9,8 +9,9 @@ from fisheye_pose3d.geometry.camera import Camera
 
 
 def camera_record(camera: Camera) -> dict[str, Any]:
-    fx, fy, cx, cy, *k = camera.intrinsics.tolist()
-    return {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "k": k}
+    fx, fy, cx, cy = camera.intrinsics[:4].tolist()
+    record = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "k": camera.distortion.tolist()}
+    return record | ({"projection": camera.projection} if camera.is_spherical else {})
 
 
 def rounded(values: Array | None, decimals: int) -> Any:

@@ -3,18 +3,20 @@
 import json
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.io.earlier_run import earlier_files
-from fisheye_pose3d.io.frames import Source, SourceFrame
+from fisheye_pose3d.io.floor_plan_file import FloorPlanFile
+from fisheye_pose3d.io.frames import Source
 from fisheye_pose3d.io.outputs import GrowingFile, check_replaceable
 from fisheye_pose3d.io.overlays import OverlayPictures, OverlayVideo
 from fisheye_pose3d.io.records import camera_record, rounded
 from fisheye_pose3d.io.sources import ImageFiles
-from fisheye_pose3d.io.tables import CsvResults, TrcResults
+from fisheye_pose3d.io.steps import FLOOR_FIELDS, Step
+from fisheye_pose3d.io.tables import Counts, CsvResults, TrcResults
 from fisheye_pose3d.results import Frame
 
 FORMAT_VERSION = 1
@@ -43,78 +45,100 @@ class Sink(Protocol):
     paths: list[Path]
     """The files that it would write over."""
 
-    def write(self, source: SourceFrame, frame: Frame) -> None: ...
+    def write(self, step: Step) -> None: ...
 
     def close(self) -> None: ...
 
 
 class ResultsWriter:
-    """`results.jsonl` and each of `formats`. All are valid after every frame.
+    """`results.jsonl`, the counts, the floor plan and each of `formats`. All are valid after every frame.
 
     Nothing is touched before the first frame, which removes an earlier run's files.
     A frame is written while the next is worked on.
     """
 
     def __init__(
-        self, folder: Path, source: Source, other_inputs: list[Path], formats: Collection[str]
+        self,
+        folder: Path,
+        source: Source,
+        other_inputs: list[Path],
+        formats: Collection[str],
+        *,
+        pictures: bool = True,
+        on_plan: bool = False,
     ) -> None:
-        self._sinks: list[Sink] = [_JsonLines(folder / "results.jsonl")]
-        if "overlay" in formats:
-            self._sinks.append(
-                OverlayPictures(folder / "overlays", source)
-                if isinstance(source, ImageFiles)
-                else OverlayVideo(folder / "overlay.mp4", source.fps)
-            )
+        sinks: dict[str, Sink] = {
+            "results.jsonl": _JsonLines(folder / "results.jsonl"),
+            "counts.csv": Counts(folder / "counts.csv"),
+            "floorplan.png": FloorPlanFile(folder / "floorplan.png", x_is_up=not on_plan),
+        }
+        if "overlay" in formats and isinstance(source, ImageFiles):
+            sinks["overlays"] = OverlayPictures(folder / "overlays", source, pictures=pictures)
+        elif "overlay" in formats:
+            sinks["overlay.mp4"] = OverlayVideo(folder / "overlay.mp4", source, pictures=pictures)
         if "csv" in formats:
-            self._sinks.append(CsvResults(folder / "results.csv"))
+            sinks["results.csv"] = CsvResults(folder / "results.csv")
         if "trc" in formats:
             if source.fps is None:
                 raise InputError("TRC needs a sequence: give a video, a bag, or --fps")
-            self._sinks.append(TrcResults(folder / "trc", source.fps))
+            sinks["trc"] = TrcResults(folder / "trc", source.fps, source.wanted.step)
         if "mcap" in formats:
             from fisheye_pose3d.io.bags.writer import ResultsBag
 
-            self._sinks.append(ResultsBag(folder / "bag"))
+            sinks["bag"] = ResultsBag(folder / "bag")
+        self._names, self._sinks = list(sinks), list(sinks.values())
         self._folder, self._earlier = folder, earlier_files(folder)
         outputs = [path for sink in self._sinks for path in sink.paths]
         check_replaceable(outputs, self._earlier, source.paths + other_inputs)
         self._pool = ThreadPoolExecutor(1, "writing")
         self._writing = self._pool.submit(lambda: None)
 
-    def write(self, source: SourceFrame, frame: Frame) -> None:
+    def write(self, step: Step) -> None:
         self.wait()
-        self._writing = self._pool.submit(self._write, source, frame)
+        self._writing = self._pool.submit(self._write, step)
 
     def wait(self) -> None:
         """Returns once the last frame is written, or raises what kept it from that."""
         self._writing.result()
 
-    def _write(self, source: SourceFrame, frame: Frame) -> None:
+    def _write(self, step: Step) -> None:
         while self._earlier:
             (path := self._earlier.pop(0)).unlink(missing_ok=True)
             if path.parent != self._folder:
                 with suppress(OSError):  # It holds other files.
                     path.parent.rmdir()
         for sink in self._sinks:
-            sink.write(source, frame)
+            sink.write(step)
 
     def close(self) -> None:
-        with ExitStack() as closers:
-            for sink in self._sinks:
-                closers.callback(sink.close)
-            self._pool.shutdown()
-            self.wait()
+        """Closes everything, and then raises the first failure: on a full disk, the others only follow."""
+        jobs = [self._writing, *(self._pool.submit(sink.close) for sink in self._sinks)]
+        self._pool.shutdown()
+        for job in jobs:
+            job.result()
+
+    def written(self) -> list[Path]:
+        """The files and folders, with `results.jsonl` last."""
+        return [path for name in reversed(self._names) if (path := self._folder / name).exists()]
 
 
 class _JsonLines:
     def __init__(self, path: Path) -> None:
         self.paths, self._file = [path], GrowingFile(path)
 
-    def write(self, source: SourceFrame, frame: Frame) -> None:
-        record = {"format_version": FORMAT_VERSION, "source": source.path.name, "index": source.index}
-        self._file.append(
-            f"{json.dumps(record | {'stamp_s': source.stamp_s} | frame_record(frame))}\n".encode()
+    def write(self, step: Step) -> None:
+        source = step.source
+        record: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "source": source.path.name,
+            "index": source.index,
+        }
+        record |= (
+            {"stamp_s": source.stamp_s} | frame_record(step.frame) | {"to_floor": rounded(step.to_floor, 5)}
         )
+        for person, on_floor in zip(record["people"], step.on_floor, strict=True):
+            person |= zip(FLOOR_FIELDS, on_floor, strict=True)
+        self._file.append(f"{json.dumps(record)}\n".encode())
 
     def close(self) -> None:
         pass

@@ -1,8 +1,8 @@
-"""Frames from an image, a folder of images, a video, a bag or a webcam."""
+"""Frames from an image, a folder of images, a video, a bag or a live camera."""
 
 import os
-import time
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -19,6 +19,8 @@ from fisheye_pose3d.images import (
     list_images,
     read_image,
 )
+from fisheye_pose3d.io.address import Address, is_address
+from fisheye_pose3d.io.earlier_run import floor_plans
 from fisheye_pose3d.io.frames import BagChoices, Source, SourceFrame
 
 _QUIET = "-8"
@@ -38,7 +40,7 @@ class ImageFiles(Source):
 
     def __iter__(self) -> Iterator[SourceFrame]:
         levels = Levels() if self.fps else None
-        for index, path in enumerate(self.paths):
+        for index, path in islice(enumerate(self.paths), self.wanted.start, None, self.wanted.step):
             try:
                 image = read_image(path, self._framing, levels)
                 yield SourceFrame(path, index, image, index / self.fps if self.fps else None)
@@ -73,12 +75,14 @@ class Video(Source):
 
     def __iter__(self) -> Iterator[SourceFrame]:
         index, stamp_s, levels = 0, -self._step_s, Levels()
-        while (read := self._capture.read())[0]:
+        while self._capture.grab():
             own_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             stamp_s = own_s if own_s > stamp_s and not self._given_fps else stamp_s + self._step_s
-            with naming(self.paths[0]):
-                image = self._framing.apply(as_bgr(read[1], levels), self._orientation, self._pixel_aspect)
-            yield SourceFrame(self.paths[0], index, image, stamp_s)
+            if index in self.wanted:
+                with naming(self.paths[0]):
+                    stored = as_bgr(self._capture.retrieve()[1], levels)
+                    image = self._framing.apply(stored, self._orientation, self._pixel_aspect)
+                yield SourceFrame(self.paths[0], index, image, stamp_s)
             index += 1
         # With a variable frame rate, fewer frames than counted can still reach the end.
         reached = (
@@ -90,29 +94,15 @@ class Video(Source):
             )
 
 
-class Webcam(Source):
-    def __init__(self, device: Path, fps: float | None) -> None:
-        self._capture = cv2.VideoCapture(int(device.name) if device.name.isdigit() else str(device))
-        if not self._capture.isOpened():
-            raise InputError(f"{device}: there is no such camera, or it is in use")
-        super().__init__([device], 0, fps or max(self._capture.get(cv2.CAP_PROP_FPS), 1))
-
-    def __iter__(self) -> Iterator[SourceFrame]:
-        index = 0
-        while (read := self._capture.read())[0]:
-            yield SourceFrame(self.paths[0], index, read[1], time.time())
-            index += 1
-        self.note(f"{self.paths[0]}: the camera stopped after {index} frames")
-
-    def close(self) -> None:
-        self._capture.release()
-
-
 def open_source(
-    path: Path, fps: float | None, choices: BagChoices | None = None, framing: Framing = AS_SHOWN
+    name: Path | str, fps: float | None, choices: BagChoices | None = None, framing: Framing = AS_SHOWN
 ) -> Source:
-    if path.is_char_device() or (str(path).isdigit() and not path.exists()):
-        return Webcam(path, fps)
+    """An address must come as text, since a `Path` drops one of its slashes."""
+    if camera := _live_camera(str(name)):
+        from fisheye_pose3d.io.live import LiveCamera
+
+        return LiveCamera(camera, fps, framing)
+    path = Path(name)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if is_bag(path):
@@ -120,9 +110,23 @@ def open_source(
 
         return BagFrames(path, choices or BagChoices(), fps)
     if path.is_dir():
-        if not (paths := list_images(path) or ((path / "images").is_dir() and list_images(path / "images"))):
+        if not (paths := _images(path) or ((path / "images").is_dir() and _images(path / "images"))):
             raise InputError(f"{path}: there are no images in this folder")
         return ImageFiles(paths, fps, framing)
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return ImageFiles([path], fps, framing)
     return Video(path, fps, framing)
+
+
+def _live_camera(name: str) -> Address | Path | None:
+    if is_address(name):
+        return Address(name)
+    if name.isdigit() and not Path(name).exists():
+        return Path(f"/dev/video{name}")
+    return Path(name) if Path(name).is_char_device() else None
+
+
+def _images(folder: Path) -> list[Path]:
+    """A folder may be its own run's output."""
+    ours = floor_plans(folder)
+    return [path for path in list_images(folder) if path not in ours]

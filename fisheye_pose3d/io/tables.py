@@ -10,22 +10,24 @@ from typing import Any
 import numpy as np
 
 from fisheye_pose3d.files import replacing, writing
-from fisheye_pose3d.geometry.skeleton import JOINT_NAMES
-from fisheye_pose3d.geometry.views import level_rotation
-from fisheye_pose3d.io.frames import SourceFrame
+from fisheye_pose3d.geometry.floor_frame import transformed
+from fisheye_pose3d.geometry.posture import POSTURES
+from fisheye_pose3d.geometry.skeleton import JOINT_NAMES, SHOULDERS
 from fisheye_pose3d.io.outputs import GrowingFile
-from fisheye_pose3d.results import Frame
+from fisheye_pose3d.io.steps import FLOOR_FIELDS, Step
 
 _COLUMNS = [
     *("source", "frame_id", "index", "stamp_s", "id", "posture", "score"),
     *(f"{name}_{axis}" for name in ("root", "velocity") for axis in "xyz"),
     *(f"{name}_{part}" for name in JOINT_NAMES for part in ("x", "y", "z", "u", "v", "confidence")),
+    *FLOOR_FIELDS,
 ]
-# The names that OpenSim's COCO marker sets use.
+_COUNTED = *POSTURES[1:], POSTURES[0]
+# The names in Pose2Sim's COCO marker set for OpenSim. Its neck is midway between the shoulders.
 _MARKERS = [
     "".join([side[0].upper(), part.title()]) if part else side.title()
     for side, _, part in (name.partition("_") for name in JOINT_NAMES)
-]
+] + ["Neck"]
 
 
 class CsvResults:
@@ -34,14 +36,30 @@ class CsvResults:
     def __init__(self, path: Path) -> None:
         self.paths, self._file = [path], GrowingFile(path)
 
-    def write(self, source: SourceFrame, frame: Frame) -> None:
-        rows: list[list[Any]] = [] if self._file.size else [_COLUMNS]
+    def write(self, step: Step) -> None:
+        source, rows = step.source, list[list[Any]]([] if self._file.size else [_COLUMNS])
         start = [_as_text(source.path.name), _as_text(source.frame_id), source.index, source.stamp_s]
-        for one in frame.people:
+        for one, on_floor in zip(step.frame.people, step.on_floor, strict=True):
             joints = np.column_stack([one.joints, one.pixels, one.confidence]).ravel()
             numbers = np.concatenate([[one.score], one.root, one.velocity, joints]).round(4).tolist()
-            rows.append([*start, one.id, one.posture, *numbers])
+            rows.append([*start, one.id, one.posture, *numbers, *on_floor])
         self._file.append(_table(rows))
+
+    def close(self) -> None:
+        pass
+
+
+class Counts:
+    """One row for each frame, also for one with nobody in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.paths, self._file = [path], GrowingFile(path)
+
+    def write(self, step: Step) -> None:
+        source, postures = step.source, [person.posture for person in step.frame.people]
+        header = [] if self._file.size else [["source", "index", "stamp_s", "people", *_COUNTED]]
+        start = [_as_text(source.path.name), source.index, source.stamp_s]
+        self._file.append(_table([*header, [*start, len(postures), *map(postures.count, _COUNTED)]]))
 
     def close(self) -> None:
         pass
@@ -98,21 +116,23 @@ def _tabbed(rows: list[list[Any]]) -> bytes:
 class TrcResults:
     """One file for each id, in metres on the floor under the camera, with y up, as OpenSim has it."""
 
-    def __init__(self, folder: Path, fps: float) -> None:
+    def __init__(self, folder: Path, fps: float, stride: int) -> None:
         self.paths = [path for path in folder.glob("person_*.trc") if re.fullmatch(r"person_\d+", path.stem)]
-        self._folder, self._fps = folder, fps
+        self._folder, self._fps, self._stride = folder, fps / stride, stride
         self._trials: dict[int, _Trial] = {}
         self._start_s: float | None = None
 
-    def write(self, source: SourceFrame, frame: Frame) -> None:
+    def write(self, step: Step) -> None:
+        source = step.source
         if self._start_s is None:
             self._start_s = source.stamp_s or 0.0
-        axes, number = level_rotation(frame.up)[:, [0, 2, 1]] * (1, 1, -1), source.index + 1
-        for one in frame.people:
+        number = source.index // self._stride + 1
+        for one in step.frame.people:
             if one.id not in self._trials:
                 self._trials[one.id] = _Trial(self._folder / f"person_{one.id}.trc", self._fps, number)
-            joints = (one.joints @ axes + (0, frame.height or 0, 0)).ravel().tolist()
-            values = [(source.stamp_s or 0) - self._start_s, *joints]
+            joints = transformed(step.to_own_floor, one.joints)[:, [0, 2, 1]] * (1, 1, -1)
+            markers = np.append(joints, joints[SHOULDERS].mean(0)).tolist()
+            values = [(source.stamp_s or 0) - self._start_s, *markers]
             self._trials[one.id].add([str(number), *(f"{value:.4f}" for value in values)])
 
     def close(self) -> None:

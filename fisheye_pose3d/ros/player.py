@@ -14,7 +14,6 @@ from sensor_msgs.msg import CameraInfo, Image
 from fisheye_pose3d.files import reading
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.io.frames import Source, SourceFrame
-from fisheye_pose3d.io.sources import Webcam
 from fisheye_pose3d.messages.transforms import nanoseconds, tf_name
 from fisheye_pose3d.ros.main import keep_image_buffers
 from fisheye_pose3d.ros.messages import make
@@ -59,9 +58,9 @@ class Player:
         """Returns the number of frames. When publishing can't keep up, it runs slow and drops none."""
         source.fps = source.fps or _IMAGES_HZ
         count, due_s, previous_s = 0, time.monotonic(), None
-        for frame in source.read_ahead():
+        for frame in source.read_ahead(self._stop):
             stamp_s = frame.stamp_s or 0.0
-            if previous_s is not None and not isinstance(source, Webcam):
+            if previous_s is not None and not source.live:
                 gap_s = min(max(stamp_s - previous_s, 0), max(_MAX_GAP_S, 1 / source.fps))
                 due_s = max(due_s + gap_s / self._rate, time.monotonic())
             if self._stop.wait(max(0, due_s - time.monotonic())):

@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 
-from fisheye_pose3d.geometry import lens
 from fisheye_pose3d.geometry.arrays import Array, unit
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.views import level_rotation, look_at
+from fisheye_pose3d.geometry.floor_frame import FloorFrame
+from fisheye_pose3d.geometry.views import look_at
+from fisheye_pose3d.viz.drawing import lines
 
 _SIDE_PX = 960
 _GRID_REACH_M = 6
@@ -18,7 +19,7 @@ def calibration_picture(image: Array, camera: Camera, up: Array, height_m: float
     """The image with the horizon and the grid, beside four upright pinhole views."""
     zoom = _SIDE_PX / camera.height
     marked = cv2.resize(image, (max(1, round(camera.width * zoom)), _SIDE_PX), interpolation=cv2.INTER_AREA)
-    level, turn = level_rotation(up), np.linspace(0, 2 * np.pi, 360)
+    level, turn = FloorFrame().from_camera(up, None)[:3, :3].T, np.linspace(0, 2 * np.pi, 360)
     curves = [(np.column_stack([np.cos(turn), np.sin(turn), 0 * turn]), _HORIZON_COLOUR)]
     along = np.linspace(-_GRID_REACH_M, _GRID_REACH_M, 240)
     for metre in range(-_GRID_REACH_M, _GRID_REACH_M + 1) if height_m else ():
@@ -26,28 +27,15 @@ def calibration_picture(image: Array, camera: Camera, up: Array, height_m: float
         curves += [(line, _GRID_COLOUR), (line[:, [1, 0, 2]], _GRID_COLOUR)]
     for points, colour in curves:
         pixels = camera.project(points @ level.T)
-        seen = camera.contains(pixels) & (lens.off_axis_angle(points @ level.T) < _MAX_OFF_AXIS_RAD)
+        seen = camera.contains(pixels) & (camera.off_axis_rad(points @ level.T) < _MAX_OFF_AXIS_RAD)
         pieces = np.stack([pixels[:-1], pixels[1:]], 1)[seen[:-1] & seen[1:]]
-        cv2.polylines(
-            marked,
-            list((((pieces + 0.5) * zoom - 0.5) * 8).astype(np.int32)),
-            False,
-            colour,
-            1,
-            cv2.LINE_AA,
-            3,
-        )
+        lines(marked, (camera.traced(pieces) + 0.5) * zoom - 0.5, colour, 1)
     reach_rad = min(0.4 * np.hypot(camera.width / camera.fx, camera.height / camera.fy) / 2, 0.75)
-    views = [
-        _pinhole_view(
-            image,
-            camera,
-            np.array([x * np.sin(reach_rad), y * np.sin(reach_rad), np.cos(reach_rad)]),
-            up,
-            reach_rad,
-        )
-        for x, y in ((-1, 0), (1, 0), (0, -0.7), (0, 0.7))
-    ]
+    sin, cos = np.sin(reach_rad), np.cos(reach_rad)
+    directions = np.array([(-sin, 0, cos), (sin, 0, cos), (0, -0.7 * sin, cos), (0, 0.7 * sin, cos)])
+    if camera.is_spherical:  # All round, so that the seams show.
+        directions = np.array([(1, 0, -0.3), (0, 1, -0.3), (-1, 0, -0.3), (0, -1, -0.3)]) @ level.T
+    views = [_pinhole_view(image, camera, direction, up, reach_rad) for direction in directions]
     for view in views:
         view[:4] = view[:, :4] = 255
     return np.hstack([marked, np.vstack([np.hstack(views[:2]), np.hstack(views[2:])])])

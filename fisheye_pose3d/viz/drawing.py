@@ -4,15 +4,21 @@ import colorsys
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.floor_frame import FloorFrame, transformed
 from fisheye_pose3d.geometry.skeleton import BONES
-from fisheye_pose3d.geometry.views import level_rotation, look_at
+from fisheye_pose3d.geometry.views import look_at
 from fisheye_pose3d.results import Frame, Person
 
 SEEN_CONFIDENCE = 0.25
+"""A joint with less confidence is hidden or outside the picture, and was inferred."""
 _SUBPIXEL_BITS = 3
+# The least and the greatest height of a drawing: labels stay legible, and a large picture stays quick.
 _PANEL_PX = (640, 960)
+_RIM = np.array([(-1, -1, 1.5), (1, -1, 1.5), (1, 1, 1.5), (-1, 1, 1.5)]) * 0.12
+_PYRAMID = np.array([[(0, 0, 0), _RIM[corner], _RIM[corner - 1]] for corner in range(4)])
 
 
 def id_colour(person_id: int) -> tuple[float, float, float]:
@@ -20,40 +26,72 @@ def id_colour(person_id: int) -> tuple[float, float, float]:
     return colorsys.hsv_to_rgb(person_id * 0.618034 % 1, 0.8, 1.0)
 
 
+def blank(image: Array) -> Array:
+    """A plain picture of the same size, to draw on where people's pictures must not be kept."""
+    return np.full(image.shape, 48, np.uint8)
+
+
 def overlay(image: Array, frame: Frame) -> Array:
     """A copy of the BGR image with everyone's skeleton, id and distance."""
-    canvas, weight = image.copy(), max(image.shape[:2]) / 640
+    return _with_people(image.copy(), frame, np.ones(2))
+
+
+def panel(image: Array, frame: Frame, size: tuple[int, int], *, pictures: bool = True) -> Array:
+    """The overlay at another size. It is drawn after shrinking, which is quicker and keeps lines sharp."""
+    canvas = _resized(image, size) if pictures else blank(np.empty((*size[::-1], 3), np.uint8))
+    return _with_people(canvas, frame, np.divide(size, image.shape[1::-1]))
+
+
+def _resized(image: Array, size: tuple[int, int]) -> Array:
+    """Halving averages every pixel, as `INTER_AREA` does, in a quarter of its time."""
+    while image.shape[1] > 2 * size[0] and len(image) > 2 * size[1]:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5)
+    return cv2.resize(image, size)
+
+
+def _with_people(canvas: Array, frame: Frame, zoom: Array) -> Array:
+    def drawn(pixels: Array) -> Array:
+        return (pixels + 0.5) * zoom - 0.5
+
+    weight = max(canvas.shape[:2]) / 640
     for person in reversed(frame.people):
-        _skeleton(canvas, person, person.pixels, weight, f"{person.id}: {np.linalg.norm(person.root):.1f} m")
+        bones = [drawn(frame.camera.traced(person.pixels[some])) for some in _bones(person)]
+        _skeleton(canvas, person.id, bones, weight, f"{person.id}: {np.linalg.norm(person.root):.1f} m")
     return canvas
 
 
-def room_view(frame: Frame, side_px: int) -> Array:
-    """The skeletons and the camera over a one-metre grid, seen from above and behind."""
-    canvas = np.full((side_px, side_px, 3), (38, 32, 30), np.uint8)
-    level = level_rotation(frame.up)
-    bodies = [person.joints @ level for person in frame.people]
-    floor = -frame.height if frame.height else min([-1.0, *(body[:, 2].min() for body in bodies)])
-    spots = np.array([(0, 0), *(body[:, :2].mean(0) for body in bodies)]).clip(-30, 30)
+def room_view(people: list[Person], to_floor: Array, cameras: list[Array], side_px: int) -> Array:
+    """The skeletons and the cameras over a one-metre grid, seen from above and behind.
+
+    `to_floor` and each of `cameras` are 4x4 transforms into the floor frame.
+    """
+    # NumPy fills with a colour pixel by pixel, and with a row at memory's speed.
+    canvas = np.tile(np.full((side_px, 3), (38, 32, 30), np.uint8), (side_px, 1, 1))
+    bodies, eyes = (
+        [transformed(to_floor, person.joints) for person in people],
+        [pose[:3, 3] for pose in cameras],
+    )
+    spots = np.array([*eyes, *(body.mean(0) for body in bodies)] or [(0, 0, 0)])[:, :2]
+    spots = spots.clip(spots[0] - 30, spots[0] + 30)
     low, high = np.floor(spots.min(0) - 0.7), np.ceil(spots.max(0) + 0.7)
-    target = np.array([*(low + high) / 2, floor + 0.9])
+    target, top_m = np.array([*(low + high) / 2, 0.9]), max([2.0, *(eye[2] for eye in eyes)])
     towards = np.array([0.8, 0.35, -0.5])
-    eye = target - towards * (1.3 * np.linalg.norm([*(high - low), max(-floor, 2) * 1.3]))
+    viewer = target - towards * (1.3 * np.linalg.norm([*(high - low), top_m * 1.3]))
     rotation = look_at(towards, np.array([0.0, 0, 1]))
 
     def seen(points: Array) -> Array:
-        view = (points - eye) @ rotation
+        view = (points - viewer) @ rotation
         return (view[..., :2] / np.maximum(view[..., 2:], 0.1) * 1.35 + 0.5) * side_px
 
-    lines = [[(x, low[1], floor), (x, high[1], floor)] for x in np.arange(low[0], high[0] + 1)]
-    lines += [[(low[0], y, floor), (high[0], y, floor)] for y in np.arange(low[1], high[1] + 1)]
-    _lines(canvas, seen(np.array([*lines, [(0, 0, 0), (0, 0, floor)]])), (90, 84, 80), 1)
-    rim = np.array([(-1, -1, 1.5), (1, -1, 1.5), (1, 1, 1.5), (-1, 1, 1.5)]) * 0.12 @ level
-    _lines(canvas, seen(np.array([[(0, 0, 0), rim[i], rim[i - 1]] for i in range(4)])), (230, 230, 230), 1)
-    for person, body in sorted(
-        zip(frame.people, bodies, strict=True), key=lambda pair: -pair[1][0] @ towards
-    ):
-        _skeleton(canvas, person, seen(body), side_px / 500, f"{person.id} {person.posture}")
+    grid = [[(x, low[1], 0), (x, high[1], 0)] for x in np.arange(low[0], high[0] + 1)]
+    grid += [[(low[0], y, 0), (high[0], y, 0)] for y in np.arange(low[1], high[1] + 1)]
+    lines(canvas, seen(np.array([*grid, *([eye, eye * (1, 1, 0)] for eye in eyes)])), (90, 84, 80), 1)
+    for pose in cameras:
+        lines(canvas, seen(transformed(pose, _PYRAMID)), (230, 230, 230), 1)
+    for person, body in sorted(zip(people, bodies, strict=True), key=lambda pair: -pair[1][0] @ towards):
+        pixels = seen(body)
+        bones = [pixels[some] for some in _bones(person)]
+        _skeleton(canvas, person.id, bones, side_px / 500, f"{person.id} {person.posture}")
     return canvas
 
 
@@ -62,30 +100,83 @@ def side_by_side_size(width: int, height: int) -> tuple[int, int]:
     return int(np.clip(width * side / max(height, 1), 2, 4 * side)) // 2 * 2 + side, side
 
 
-def side_by_side(image: Array, frame: Frame) -> Array:
-    """The overlay with the room view to its right."""
+def side_by_side(image: Array, frame: Frame, *, pictures: bool = True) -> Array:
+    """The overlay with the room view to its right. Without a height, the floor is under the lowest foot."""
     width, side = side_by_side_size(image.shape[1], image.shape[0])
-    size = width - side, side
+    height_m = frame.height or max([1.0, *(-(person.joints @ frame.up).min() for person in frame.people)])
+    pose = FloorFrame().from_camera(frame.up, height_m)
     return np.hstack(
-        [cv2.resize(overlay(image, frame), size, interpolation=cv2.INTER_AREA), room_view(frame, side)]
+        [
+            panel(image, frame, (width - side, side), pictures=pictures),
+            room_view(frame.people, pose, [pose], side),
+        ]
     )
 
 
-def _skeleton(canvas: Array, person: Person, pixels: Array, weight: float, label: str) -> None:
-    """Bones that were only inferred are thin."""
-    colour = tuple(255 * value for value in id_colour(person.id)[::-1])
-    sure = person.confidence[BONES].min(1) >= SEEN_CONFIDENCE
-    _lines(canvas, pixels[BONES[~sure]], colour, 1)
-    _lines(canvas, pixels[BONES[sure]], colour, max(2, round(1.3 * weight)))
-    x, y = (
-        np.clip(pixels.min(0) - (0, 8 * weight), (0, 12 * weight), canvas.shape[1::-1]).astype(int).tolist()
-    )
-    for shift, ink in ((1, (0, 0, 0)), (0, colour)):
-        cv2.putText(
-            canvas, label, (x + shift, y + shift), cv2.FONT_HERSHEY_SIMPLEX, 0.4 * weight, ink, 1, cv2.LINE_AA
+class Mosaic:
+    """A rig's overlays in a grid, with the room view to their right. Each stays until its next frame."""
+
+    def __init__(self, names: list[str], *, pictures: bool) -> None:
+        self._names, self._pictures = names, pictures
+        self._rows = round(len(names) ** 0.5)
+        self._cell_px = _PANEL_PX[self._rows > 1] // self._rows // 2 * 2
+        columns = -(-len(names) // self._rows)
+        self._grid = np.zeros((self._rows * self._cell_px, columns * self._cell_px, 3), np.uint8)
+
+    def show(self, name: str, image: Array, frame: Frame) -> None:
+        side, (column, row) = self._cell_px, divmod(self._names.index(name), self._rows)
+        cell = self._grid[row * side : (row + 1) * side, column * side : (column + 1) * side]
+        height, width = (max(1, length * side // max(image.shape[:2])) for length in image.shape[:2])
+        tile, top, left = (
+            panel(image, frame, (width, height), pictures=self._pictures),
+            (side - height) // 2,
+            (side - width) // 2,
         )
+        text(tile, name, (8, 22), 0.6, (255, 255, 255), (0, 0, 0))
+        cell[top : top + height, left : left + width] = tile
+
+    def beside_room(self, people: list[Person], cameras: list[Array]) -> Array:
+        return np.hstack([self._grid, room_view(people, np.eye(4), cameras, len(self._grid))])
 
 
-def _lines(canvas: Array, lines: Array, colour: tuple[float, ...], thickness: int) -> None:
-    fixed = (np.clip(lines, -1e5, 1e5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+def _bones(person: Person) -> tuple[Array, Array]:
+    """Those that were only inferred, and those that were seen."""
+    seen = person.confidence[BONES].min(1) >= SEEN_CONFIDENCE
+    return BONES[~seen], BONES[seen]
+
+
+def _skeleton(canvas: Array, person_id: int, bones: list[Array], weight: float, label: str) -> None:
+    """`bones` are the inferred lines, which are drawn thin, and the seen ones."""
+    colour = tuple(255 * value for value in id_colour(person_id)[::-1])
+    for some, thickness in zip(bones, (1, max(2, round(1.3 * weight))), strict=True):
+        lines(canvas, some, colour, thickness)
+    # Over the highest point, since a box round someone on a seam would span the picture.
+    top = min(np.concatenate(bones).reshape(-1, 2).tolist(), key=lambda pixel: pixel[1], default=(0, 0))
+    corner = np.clip(
+        np.subtract(top, (20 * weight, 8 * weight)),
+        (0, 12 * weight),
+        np.subtract(canvas.shape[1::-1], (55 * weight, 0)),
+    )
+    text(canvas, label, corner, 0.4 * weight, colour, (0, 0, 0))
+
+
+def text(
+    canvas: Array,
+    label: str,
+    corner: ArrayLike,
+    size: float,
+    colour: tuple[float, ...],
+    shadow: tuple[float, ...] | None = None,
+) -> None:
+    """`corner` is its bottom left."""
+    x, y = np.asarray(corner).astype(int).tolist()
+    for shift, ink in ((1, shadow), (0, colour)):
+        if ink:
+            cv2.putText(
+                canvas, label, (x + shift, y + shift), cv2.FONT_HERSHEY_SIMPLEX, size, ink, 1, cv2.LINE_AA
+            )
+
+
+def lines(canvas: Array, ends: Array, colour: tuple[float, ...], thickness: int) -> None:
+    fixed = (np.clip(ends, -1e5, 1e5) * 2**_SUBPIXEL_BITS).astype(np.int32)
     cv2.polylines(canvas, list(fixed), False, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)

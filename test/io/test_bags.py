@@ -17,7 +17,7 @@ from rclpy.serialization import deserialize_message
 from rosbags import rosbag1, rosbag2
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin
 from rosbags.typesys import get_types_from_msg
-from support import LENS, ROOT, results
+from support import LENS, ROOT, results, video_packets
 from visualization_msgs.msg import MarkerArray
 
 from fisheye_pose3d import InputError
@@ -156,6 +156,33 @@ def test_16_bits_are_steady_along_a_bag(tmp_path):
         image.encoding, image.step, image.data = "mono16", 640, pixels.view(np.uint8).ravel()
     first, second = (frame.image[10:] for frame in read(write(tmp_path / "bag", entries))[0])
     assert (first == second).all() and first.std() > 60
+
+
+@pytest.mark.parametrize("kind", ["CompressedImage", "FFMPEGPacket"])
+def test_h264_begins_at_a_key_frame_and_skipped_frames_are_still_decoded(tmp_path, kind):
+    entries = []
+    shades = [np.full((48, 64, 3), 20 * index, np.uint8) for index in range(12)]
+    for order, (index, data) in enumerate(video_packets(shades, bf="2")[2:]):
+        fields = {"header": make.header((100 + index) * SECOND, "eye"), "data": np.frombuffer(data, np.uint8)}
+        fields |= {"format": "h264"} if kind == "CompressedImage" else {"encoding": "libx264"}
+        entries.append(("/cam/video", (100 + order) * SECOND, getattr(make.types, kind)(**fields)))
+    with closing(open_source(write(tmp_path / "bag", entries), None)) as source:
+        source.select(2, 2, None)
+        frames = list(source.read_ahead())
+    assert [frame.stamp_s for frame in frames] == [107, 109, 111] and not source.problems
+    assert [frame.image.mean() for frame in frames] == pytest.approx([140, 180, 220], abs=4)
+
+
+def test_a_later_start_keeps_the_static_transforms(tmp_path):
+    link = make.transform(make.header(0, "map"), "odom", np.zeros(3), np.eye(3))
+    static = "/tf_static", SECOND, make.types.TFMessage(transforms=[link])
+    with closing(open_source(write(tmp_path / "bag", [static, *messages()]), None)) as source:
+        source.select(6, 1, 2)
+        frames = list(source.read_ahead())
+    assert [frame.index for frame in frames] == [6, 7] and [one[1] for one in frames[0].transforms][:2] == [
+        True,
+        False,
+    ]
 
 
 def test_a_rectified_topic_is_a_pinholes(tmp_path):

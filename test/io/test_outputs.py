@@ -19,6 +19,7 @@ from fisheye_pose3d.io.frames import SourceFrame
 from fisheye_pose3d.io.outputs import claiming
 from fisheye_pose3d.io.results_file import ResultsWriter
 from fisheye_pose3d.io.sources import ImageFiles, Source
+from fisheye_pose3d.io.steps import Floor
 
 EVERYTHING = ("overlay", "csv", "trc", "mcap")
 IMAGE = np.random.default_rng(0).integers(256, size=(40, 40, 3), dtype=np.uint8)
@@ -35,7 +36,9 @@ FILM = Film([Path("in.mp4")], 0, 10)
 def feed(writer, count, number=1, name="in.mp4"):
     for index in range(count):
         source = SourceFrame(Path(name), index, np.roll(IMAGE, index, 0), index / 10)
-        writer.write(source, replace(frame_of(person(number=number)), camera=LENS.resized(40, 40)))
+        writer.write(
+            Floor().step(source, replace(frame_of(person(number=number)), camera=LENS.resized(40, 40)))
+        )
 
 
 def run(folder, formats, count=1, source=FILM, **options):
@@ -56,7 +59,7 @@ def frames_in(folder):
         counts[path.name] = len(rows) - 1
     if (path := folder / "trc/person_1.trc").exists():
         lines = [line.split("\t") for line in path.read_text().splitlines()]
-        assert int(lines[2][2]) == len(lines) - 6 and {len(line) for line in lines[6:]} == {53}
+        assert int(lines[2][2]) == len(lines) - 6 and {len(line) for line in lines[6:]} == {56}
         counts[path.name] = len(lines) - 6
     if (path := folder / "overlay.mp4").exists():
         counts[path.name] = sum(iter(cv2.VideoCapture(str(path)).grab, False))
@@ -112,7 +115,9 @@ def test_a_later_run_removes_the_earlier_ones_files_and_no_others(tmp_path):
         shutil.copy(SAMPLE, tmp_path / name)
     run(tmp_path, EVERYTHING)
     run(tmp_path, ["trc"], number=2)
-    assert names(tmp_path) == sorted([*own, "results.jsonl", "trc/person_2.trc"])
+    assert names(tmp_path) == sorted(
+        [*own, "counts.csv", "floorplan.png", "results.jsonl", "trc/person_2.trc"]
+    )
     assert not (tmp_path / "bag").exists()
 
 

@@ -1,17 +1,18 @@
 """Writes ROS 2 bags in MCAP, with their message definitions inside."""
 
+import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from fisheye_pose3d.files import replacing
 from fisheye_pose3d.io.bags.mcap_file import McapFile
-from fisheye_pose3d.io.frames import SourceFrame
+from fisheye_pose3d.io.steps import Step
 from fisheye_pose3d.messages.bag_types import make, typestore
 from fisheye_pose3d.messages.markers import marker_array
 from fisheye_pose3d.messages.optical import optical_links
-from fisheye_pose3d.results import Frame
 
 FLOOR_FRAME = "fisheye_pose3d_floor"
 _NEVER = {"sec": 2**31 - 1, "nsec": 2**32 - 1}
@@ -42,7 +43,8 @@ class BagWriter:
             self._file.add_message(self._topics[topic][0], logged_ns, data)
         self._file.flush()
         with replacing(self.paths[1]) as scratch:
-            scratch.write_text(yaml.safe_dump({"rosbag2_bagfile_information": self._metadata()}))
+            # JSON is YAML too, and takes a tenth of the time to write.
+            scratch.write_text(json.dumps({"rosbag2_bagfile_information": self._metadata()}, indent=1))
 
     def close(self) -> None:
         self._file.close()
@@ -86,10 +88,15 @@ class ResultsBag:
         self._bag = BagWriter(folder)
         self.paths = self._bag.paths
 
-    def write(self, source: SourceFrame, frame: Frame) -> None:
+    def write(self, step: Step) -> None:
+        source, frame = step.source, step.frame
         header = make.header(source.stamp_ns, source.frame_id)
         logged_ns = source.stamp_ns or round(1e9 * (source.stamp_s or 0))
-        links = [make.floor_transform(header, FLOOR_FRAME, frame), *optical_links(make, header)]
+        floor = np.linalg.inv(step.to_own_floor)
+        links = [
+            make.transform(header, FLOOR_FRAME, floor[:3, 3], floor[:3, :3]),
+            *optical_links(make, header),
+        ]
         messages = {
             "/tf": make.types.TFMessage(transforms=links),
             "/fisheye_pose3d/camera_info": make.camera_info(header, frame.camera),
