@@ -60,3 +60,10 @@ def checked_pose(camera_pose: ArrayLike) -> Array:
     if np.abs(rotation @ rotation.T - np.eye(3)).max() > 1e-2 or np.linalg.det(rotation) < 0:
         raise InputError("camera_pose must be rigid: its top left 3x3 is not a rotation")
     return pose
+
+
+def checked_mount(pose: ArrayLike) -> Array:
+    """A camera's pose in a world whose floor is at z = 0."""
+    if not 0 < (height_m := (pose := checked_pose(pose))[2, 3]) <= MAX_HEIGHT_M:
+        raise InputError(f"z must be up, and in metres from the floor, but the camera is at z = {height_m:g}")
+    return pose

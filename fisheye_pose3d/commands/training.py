@@ -31,6 +31,9 @@ def synthesize(
     sequence: Annotated[
         bool, Option("--sequence", help="One scene over time, with ids and velocities.")
     ] = False,
+    cameras: Annotated[
+        int, Option(min=1, max=16, help="Several film one sequence, written as videos with labels.json.")
+    ] = 1,
     fps: Annotated[float, Option(min=0.1, max=240, help="A sequence's frame rate.")] = 15.0,
     camera_speed: Annotated[float, Option(min=0, max=10, help="In a sequence, metres a second.")] = 0.0,
     camera_turn: Annotated[float, Option(min=-6, max=6, help="In a sequence, radians a second.")] = 0.0,
@@ -47,11 +50,13 @@ def synthesize(
         from fisheye_pose3d.training.render import synthesize as render
         from fisheye_pose3d.training.render.sequences import Drive
 
-        rate = fps if sequence or bag or camera_speed or camera_turn else None
+        rate = fps if sequence or bag or camera_speed or camera_turn or cameras > 1 else None
         drive = Drive(camera_speed, camera_turn)
         recipe = render.Recipe(
-            frames, seed, width, mount, people, mocap, backgrounds, held_out, rate, drive, scene
+            frames, seed, width, mount, people, mocap, backgrounds, held_out, rate, drive, scene, cameras
         )
+        if bag and cameras > 1:
+            raise InputError("--bag holds one camera; several are written as videos")
         if bag and (output / "bag").exists():
             raise InputError(f"{output} already holds a bag; choose another --output")
         print(annotations := render.synthesize(recipe, output, shard, workers))

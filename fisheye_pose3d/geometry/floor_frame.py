@@ -55,10 +55,10 @@ def heading_deg(joints_floor_m: Array) -> Array:
 def carried(floor_from_camera: Array, fixed_from_camera: Array) -> Array:
     """For a camera that moves: the floor frame with the x and y of a fixed frame whose z is up."""
     x, y, _ = fixed_from_camera[:3, :3] @ floor_from_camera[0, :3]
-    return _along_floor(np.arctan2(y, x), complex(*fixed_from_camera[:2, 3])) @ floor_from_camera
+    return along_floor(np.arctan2(y, x), complex(*fixed_from_camera[:2, 3])) @ floor_from_camera
 
 
-def _along_floor(turn_rad: float, shift_m: complex) -> Array:
+def along_floor(turn_rad: float, shift_m: complex) -> Array:
     cos, sin = np.cos(turn_rad), np.sin(turn_rad)
     return np.array([(cos, -sin, 0, shift_m.real), (sin, cos, 0, shift_m.imag), (0, 0, 1, 0), (0, 0, 0, 1)])
 
@@ -110,4 +110,4 @@ class Landmarks:
         factor, shift = fit = np.linalg.lstsq(terms, places, rcond=None)[0]
         level[2, 3] = abs(factor)
         misfit_m = float(np.abs(terms @ fit - places).max())
-        return Alignment(_along_floor(np.angle(factor), shift) @ level, misfit_m)
+        return Alignment(along_floor(np.angle(factor), shift) @ level, misfit_m)

@@ -1,15 +1,16 @@
 """Calibration files: any tool's in, and ROS YAML out, with the mount in a section that ROS passes over."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import yaml
 
 from fisheye_pose3d.calibration.files.camera_info import distortion_model, info_matrices
-from fisheye_pose3d.calibration.files.formats import Cameras, cameras_in
+from fisheye_pose3d.calibration.files.formats import cameras_in
 from fisheye_pose3d.calibration.files.syntax import SYNTAX_ERRORS, parse, read_text
 from fisheye_pose3d.calibration.files.text_formats import cameras_in_text
 from fisheye_pose3d.calibration.hints import Hints, checked_up
@@ -17,8 +18,9 @@ from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import Field, reading, replacing
 from fisheye_pose3d.geometry.camera import Camera
 
-FORMAT_VERSION = 1
-_SECTION = "fisheye_pose3d"
+T = TypeVar("T")
+FORMAT_VERSION = RIG_FORMAT_VERSION = 1
+_SECTION, RIG_SECTION = "fisheye_pose3d", "fisheye_pose3d_rig"
 _log = logging.getLogger(__name__)
 
 
@@ -32,24 +34,41 @@ class SavedCalibration(Hints):
 def read_calibration(path: Path, name: str | int | None = None) -> SavedCalibration:
     with reading(path, *SYNTAX_ERRORS), np.errstate(all="ignore"):
         text = read_text(path)
-        cameras = cameras_in_text(text)
-        document = Field(None if cameras else parse(text))
-        camera = _chosen(cameras or cameras_in(document), name, path)
-        if document.get(_SECTION):
-            return _with_mount(camera, document[_SECTION])
-        return SavedCalibration(camera, camera.sigma_deg)
+        if cameras := cameras_in_text(text):
+            camera = _chosen(cameras, name, path)()
+            return SavedCalibration(camera, camera.sigma_deg)
+        document = Field(parse(text))
+        if RIG_SECTION in document:
+            return calibration_in(_chosen(rig_entries(document), name, path)["calibration"], None, path)
+        return calibration_in(document, name, path)
 
 
-def _chosen(cameras: Cameras, name: str | int | None, path: Path) -> Camera:
+def calibration_in(document: Field, name: str | int | None, path: Path) -> SavedCalibration:
+    camera = _chosen(cameras_in(document), name, path)()
+    if document.get(_SECTION):
+        return _with_mount(camera, document[_SECTION])
+    return SavedCalibration(camera, camera.sigma_deg)
+
+
+def rig_entries(document: Field) -> dict[str, Field]:
+    """Of a rig's file, by camera."""
+    if (version := document[RIG_SECTION]["format_version"].integer()) > RIG_FORMAT_VERSION:
+        raise InputError(f"rig format {version} needs a newer release")
+    if not (entries := document["cameras"].entries()):
+        raise InputError("it has no cameras")
+    return entries
+
+
+def _chosen(cameras: Mapping[str, T], name: str | int | None, path: Path) -> T:
     """A name wins over an index, as COLMAP's names are numbers."""
     names = list(cameras)
     wanted, listed = names[0] if name in (None, "") else str(name), ", ".join(names[:20])
-    readers = {str(index): reader for index, reader in enumerate(cameras.values())} | cameras
-    if wanted not in readers:
+    choices = {**{str(index): one for index, one in enumerate(cameras.values())}, **cameras}
+    if wanted not in choices:
         raise InputError(f"it has no camera {wanted!r}, only {listed}")
     if name in (None, "") and len(names) > 1:
         _log.warning("%s holds %s; the first is used, since none was named", path, listed)
-    return readers[wanted]()
+    return choices[wanted]
 
 
 def _with_mount(camera: Camera, section: Field) -> SavedCalibration:
@@ -66,6 +85,10 @@ def _with_mount(camera: Camera, section: Field) -> SavedCalibration:
 
 
 def write_calibration(saved: SavedCalibration, path: Path) -> None:
+    write_yaml(calibration_document(saved), path)
+
+
+def calibration_document(saved: SavedCalibration) -> dict[str, Any]:
     camera, lens_sigma_deg = saved.camera, max(saved.lens_sigma_deg, saved.camera.sigma_deg)
     values = info_matrices(camera)
 
@@ -91,6 +114,10 @@ def write_calibration(saved: SavedCalibration, path: Path) -> None:
             "up_sigma_deg": round(float(saved.up_sigma_deg), 3),
             "height_sigma_share": round(float(saved.height_sigma_share), 4),
         }
+    return document
+
+
+def write_yaml(document: dict[str, Any], path: Path) -> None:
     with replacing(path) as scratch:
         scratch.write_text(
             yaml.safe_dump(document, sort_keys=False, default_flow_style=None), encoding="utf-8"

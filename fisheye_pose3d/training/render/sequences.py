@@ -21,6 +21,8 @@ _MAX_STEP_S = 0.02
 _BRISK_M_PER_S, _BRISK_CYCLE_M = 1.3, 1.3
 _RESPONSE_S = 0.7
 _ROAM_M = 4.5
+# From just outside a robot's safety field to where a low camera still sees a body well.
+_ORBIT_M = 1.6, 3.2
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,13 @@ class _Walker:
     velocity: Array
     phase_rad: float = 0.0
     wait_s: float = 0.0
+    orbit_m: float = 0.0
+    """How far from the robot they circle it, if they do."""
+
+    def circle(self, centre: Array) -> None:
+        """Aim a little ahead; every second walker goes the other way round."""
+        ahead = turn("z", (-1) ** self.number / self.orbit_m)
+        self.goal = centre + ahead @ unit(self.spot - centre) * self.orbit_m
 
     def advance(self, step_s: float, others: Array, goals: Array, rng: Generator) -> None:
         """Head for the goal, sidestep the others, and sometimes rest on arrival."""
@@ -93,9 +102,20 @@ class _Walker:
 
 
 def sequence_scenes(
-    studio: Studio, rig: Rig, drive: Drive, people: int | None, fps: float, frames: int, rng: Generator
+    studio: Studio,
+    rig: Rig,
+    drive: Drive,
+    people: int | None,
+    fps: float,
+    frames: int,
+    rng: Generator,
+    *,
+    all_walk: bool = False,
 ) -> Iterator[Scene]:
-    """A third of the people keep still, standing or seated; the rest walk."""
+    """A third of the people keep still, standing or seated; the rest walk.
+
+    With `all_walk` nobody keeps still, and people circle a robot.
+    """
     path = np.array(
         [drive.rig_at(rig, time_s).position * (1, 1, 0) for time_s in np.linspace(0, frames / fps, 200)]
     )
@@ -108,8 +128,9 @@ def sequence_scenes(
         if (spot := plan.spot_for_person()) is None:
             continue
         figure, yaw = studio.figure(rng), rng.uniform(-np.pi, np.pi)
-        if number % 3 != 1:
+        if all_walk or number % 3 != 1:
             walkers.append(_Walker(figure, number, spot, yaw, rng.uniform(0.7, 1.4), spot, np.zeros(3)))
+            walkers[-1].orbit_m = rng.uniform(*_ORBIT_M) if all_walk and rig.mount == "robot" else 0
             continue
         sits = number % 6 == 4
         pose = poses.seated(poses.standing(rng, 1), rng) if sits else poses.walking(np.zeros(1), np.zeros(1))
@@ -122,6 +143,8 @@ def sequence_scenes(
     goals = goals[(np.linalg.norm(goals, axis=-1) < _ROAM_M) & rig.sees(rig.to_camera(goals + (0, 0, 0.9)))]
     for goal in goals:
         plan.reserve(goal, 0.3)
+    for spot in path if any(walker.orbit_m for walker in walkers) else ():
+        plan.reserve(spot, _ORBIT_M[1] + 0.3)
     fixed = join(scenery + plan.furnish(25))
     obstacles = [actor.joints.mean(0) * (1, 1, 0) for actor in still]
     steps = int(np.ceil(1 / fps / _MAX_STEP_S))
@@ -130,6 +153,8 @@ def sequence_scenes(
         yield Scene(now, look, fixed, still + [walker.actor(studio) for walker in walkers])
         robot = [now.position * (1, 1, 0)] * (rig.mount == "robot")
         for walker in walkers * steps:
+            if walker.orbit_m:
+                walker.circle(robot[0])
             walker.advance(
                 1 / fps / steps, np.array([other.spot for other in walkers] + obstacles + robot), goals, rng
             )

@@ -14,6 +14,7 @@ import numpy as np
 from fisheye_pose3d.datasets.annotations import LabelledImage, write_dataset
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.images import list_images, write_image
+from fisheye_pose3d.training.render.installations import Film, install
 from fisheye_pose3d.training.render.outfit import Tailor
 from fisheye_pose3d.training.render.rig import random_rig
 from fisheye_pose3d.training.render.sequences import Drive, sequence_scenes
@@ -45,15 +46,22 @@ class Recipe:
     """If set, the frames are one sequence at this rate."""
     drive: Drive = Drive()  # noqa: RUF009
     scene: Literal["room", "workplace"] = "room"
+    cameras: int = 1
+    """Several film one sequence."""
+
+    @property
+    def sequence_mount(self) -> str | None:
+        return self.mount or ("robot" if self.drive != Drive() else None)
 
 
 def synthesize(recipe: Recipe, output: Path, shard: str = "1/1", workers: int = 1) -> Path:
     """Write the images and `annotations.json`; after Ctrl-C it lists the frames that were finished.
 
-    A still depends only on the seed and its number, however the work is shared out.
+    A still depends only on the seed and its number, however the work is shared out. Several cameras
+    are written as videos and `labels.json`.
     """
     annotations = output / "annotations.json"
-    if annotations.exists() or any((output / "images").glob("*")):
+    if annotations.exists() or any((output / "images").glob("*")) or any(output.glob("c[0-9]*.mp4")):
         raise InputError(f"{output} already holds a dataset; choose another --output")
     if recipe.backgrounds and not list_images(recipe.backgrounds):
         raise InputError(f"{recipe.backgrounds}: there are no images in it")
@@ -64,6 +72,8 @@ def synthesize(recipe: Recipe, output: Path, shard: str = "1/1", workers: int = 
         raise InputError("a sequence can't be shared out; give each process a --seed of its own")
     if recipe.fps and recipe.scene != "room":
         raise InputError(f"--scene {recipe.scene} renders stills only, not a sequence")
+    if recipe.cameras > 1:
+        return _film(recipe, output)
     numbers = range(recipe.frames * (share - 1) // shares, recipe.frames * share // shares)
     output.mkdir(parents=True, exist_ok=True)
     images: list[LabelledImage] = []
@@ -80,6 +90,23 @@ def synthesize(recipe: Recipe, output: Path, shard: str = "1/1", workers: int = 
             if images:
                 write_dataset(images, annotations)
     return annotations
+
+
+def _film(recipe: Recipe, output: Path) -> Path:
+    mount, rng = recipe.sequence_mount or "ceiling", _rng(recipe, 1, 0)
+    if not recipe.fps or (mount != "robot" and recipe.drive != Drive()):
+        raise InputError("several cameras film a sequence, and move only with --mount robot")
+    output.mkdir(parents=True, exist_ok=True)
+    with progress_bar() as bar:
+        studio = _studio(recipe)
+        studio.restock(_rng(recipe, 0, 0))
+        middle, cameras = install(rng, recipe.width // 2 * 2, mount, recipe.cameras)
+        scenes = sequence_scenes(
+            studio, middle, recipe.drive, recipe.people, recipe.fps, recipe.frames, rng, all_walk=True
+        )
+        counted = bar.track(scenes, recipe.frames, description="rendering")
+        Film(output, middle, cameras, recipe.fps).shoot(studio, counted, _rng(recipe, 2, 0))
+    return output / "labels.json"
 
 
 def _shared(recipe: Recipe, output: Path, numbers: range, workers: int) -> Iterator[LabelledImage]:
@@ -127,7 +154,7 @@ def _scenes(studio: Studio, recipe: Recipe, numbers: range) -> Iterator[Scene]:
     if recipe.fps:
         studio.restock(_rng(recipe, 0, 0))
         rng = _rng(recipe, 1, 0)
-        rig = random_rig(rng, recipe.width, recipe.mount or ("robot" if recipe.drive != Drive() else None))
+        rig = random_rig(rng, recipe.width, recipe.sequence_mount)
         yield from sequence_scenes(studio, rig, recipe.drive, recipe.people, recipe.fps, recipe.frames, rng)
         return
     tailor, make_rig, make_scene = _STILLS[recipe.scene]
