@@ -11,6 +11,10 @@ _AGE_S = 0.2, 1.2
 # With nothing but looks to go by, they must be as alike as one person in two frames, and this much
 # more alike than the next best. In a room of dark suits nobody is.
 _SAME, _CLOSER = 0.3, 0.6
+# Another camera sees other colours and another side. So in a rig a looser likeness will do, if it is this
+# much the best, and they were seen this recently and could have walked here since, give or take a step.
+_SAME_ELSEWHERE, _CLOSER_ELSEWHERE, _HANDOVER_S = 0.55, 0.55, 20.0
+_WALKING_M_PER_S, _STEP_M = 2.0, 1.0
 
 
 def is_newcomer(tracks: Tracks) -> Array:
@@ -19,7 +23,7 @@ def is_newcomer(tracks: Tracks) -> Array:
     )
 
 
-def returned(tracks: Tracks, gone: Tracks) -> tuple[Array, Array]:
+def returned(tracks: Tracks, gone: Tracks, *, several_cameras: bool = False) -> tuple[Array, Array]:
     """Rows of `tracks` who are new, and the rows of `gone` who are clearly the same people."""
     if not gone:
         return np.zeros(0, int), np.zeros(0, int)
@@ -28,8 +32,11 @@ def returned(tracks: Tracks, gone: Tracks) -> tuple[Array, Array]:
     others = (tracks.id > 0) & (tracks.id != tracks.id[rows, None]) & ~np.isin(tracks.key, gone.key)
     second = np.sort(np.hstack([to_gone, np.where(others, to_present, np.inf)]), 1)[:, 1]
     best = to_gone.argmin(1)
-    clear = (to_gone.min(1) < np.minimum(_SAME, _CLOSER * second)) & (
-        gone.unseen_s[best] > tracks.age_s[rows]
-    )
+    limit, unseen_s = np.minimum(_SAME, _CLOSER * second), gone.unseen_s[best]
+    if several_cameras:
+        apart_m = np.linalg.norm(tracks.last.root[rows] - gone.last.root[best], axis=-1)
+        walked = (unseen_s < _HANDOVER_S) & (apart_m < _STEP_M + _WALKING_M_PER_S * unseen_s)
+        limit = np.maximum(limit, walked * np.minimum(_SAME_ELSEWHERE, _CLOSER_ELSEWHERE * second))
+    clear = (to_gone.min(1) < limit) & (unseen_s > tracks.age_s[rows])
     clear &= np.bincount(best[clear], minlength=len(gone))[best] == 1
     return rows[clear], best[clear]

@@ -43,7 +43,8 @@ class Numbering:
 class Tracker:
     """For each moment at which any camera took a frame: `predict` to its stamp, then `update`."""
 
-    def __init__(self, numbering: Numbering | None = None) -> None:
+    def __init__(self, numbering: Numbering | None = None, *, several_cameras: bool = False) -> None:
+        self._several_cameras = several_cameras
         self.tracks = self._gone = Tracks.start(
             Viewpoint().to_world(NOBODY, np.ones(3), None), np.zeros(0, int), 1
         )
@@ -119,6 +120,16 @@ class Tracker:
         self._recognise()
         return keys
 
+    def merge(self, key: int, other_key: int) -> None:
+        """Two tracks are of one person. The first goes on, under the id that has been known longer."""
+        tracks = self.tracks
+        both = np.flatnonzero(among(tracks.key, [key, other_key]))
+        senior = both[(tracks.age_s[both] + (tracks.id[both] > 0) * 1e6).argmax()]
+        ids, age_s = (
+            np.where(tracks.key == key, column[senior], column) for column in (tracks.id, tracks.age_s)
+        )
+        self.tracks = replace(tracks, id=ids, age_s=age_s)[tracks.key != other_key]
+
     def _hold_vacated(self, before: Tracks) -> None:
         """A passer-by can drag a seated person's track away. So a spot that was left is watched for a
         while, and if the same person turns out to be there still, the id is theirs again.
@@ -137,7 +148,7 @@ class Tracker:
             return
         lost = tracks[tracks.missed & ~tracks.settled & _known(tracks)]
         gone = lost + self._gone[self._gone.unseen_s < _RECOGNISE_S]
-        rows, before = returned(tracks, gone)
+        rows, before = returned(tracks, gone, several_cameras=self._several_cameras)
         if len(rows):
             tracks.id[rows], tracks.age_s[rows] = gone.id[before], np.inf
             self.tracks, self._gone = (

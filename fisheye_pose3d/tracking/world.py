@@ -21,6 +21,9 @@ from fisheye_pose3d.tracking.viewpoint import Viewpoint
 
 # An observation is combined with other cameras' for this long. By then a walker has taken a step.
 _COMBINED_S = 0.5
+# A second track of one person is found out within this long. Two older tracks are of two people, one of
+# whom hides the other from a camera.
+_TWIN_S = 1.5
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,8 @@ class SharedWorld(World):
     """For cameras whose poses are known. Each person's views are made one before the tracker has them."""
 
     def __init__(self, numbering: Numbering) -> None:
-        super().__init__(numbering)
+        super().__init__()
+        self.tracker = Tracker(numbering, several_cameras=True)
         self.mounts: dict[str, Array] = {}
         """From each camera's frame to the rig's."""
         self._sightings = Sightings.of("", 0, self.tracker.tracks.last)
@@ -147,7 +151,9 @@ class SharedWorld(World):
             min_score,
             camera_moves=any(one.camera_moves for one in reports),
             elsewhere=others.seen.key[~among(others.seen.key, seen.key[~is_new[used]])],
-        )[person[: len(new)]]
+        )
+        self._merge_twins(keys[person], seen.key)
+        keys = keys[person[: len(new)]]
         self._sightings = old.followed_by(new.assigned(keys, tracker.tracks, now_s), cameras, tracker.tracks)
         return {camera: keys[new.camera == camera] for camera in cameras}
 
@@ -159,6 +165,14 @@ class SharedWorld(World):
             viewpoints,
             self.now_s,
         )
+
+    def _merge_twins(self, keys: Array, former_keys: Array) -> None:
+        """Where a camera's person has gone over to another track, and left their own to nobody."""
+        left = (keys > 0) & (former_keys > 0) & ~among(former_keys, keys)
+        for key, former in set(zip(keys[left].tolist(), former_keys[left].tolist(), strict=True)):
+            both = self.tracker.tracks[among(self.tracker.tracks.key, [key, former])]
+            if len(both) == 2 and both.missed.any() and both.age_s.min() < _TWIN_S:
+                self.tracker.merge(key, former)
 
     def _standing_s(self) -> Array:
         tracks = self.tracker.tracks
