@@ -54,7 +54,7 @@ def _all_round(rng: Generator, width: int, mount: str) -> Rig:
     while True:
         rig = random_rig(rng, width, mount)
         camera = rig.camera
-        rim_px = camera.fx * lens.distort(np.float64(rig.rim_rad), camera.k)
+        rim_px = camera.fx * float(lens.distort(np.float64(rig.rim_rad), camera.k))
         if rig.rim_rad > np.pi / 2 and 2 * rim_px < camera.height == camera.width:
             return rig
 
