@@ -1,17 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet
+# Compiling every module of every library takes longer than the rest; Python compiles those that it imports.
+PIP := $(BIN)/python -m pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+# How many processes share the tests.
+WORKERS ?= 2
 
-.PHONY: demo graphs test
+.PHONY: demo graphs lint pytest test
 
 demo: .venv/.installed
 	$(BIN)/python -m fisheye_pose3d.ros.demo build/demo.jpg
 
-test: .venv/.installed-test
+test: lint pytest
+
+lint: .venv/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/python -m pytest
+
+pytest: .venv/.installed-test
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 10
 
 graphs: .venv/.installed-test
 	$(BIN)/python -m fisheye_pose3d.networks.graphs

@@ -8,9 +8,11 @@ cd "$scratch"
 unset PYTHONPATH XDG_CACHE_HOME
 
 "${PYTHON:-python3}" -m venv venv
-# Built by way of the source archive, so that nothing left in the checkout's build/ gets in.
+# Building writes into its source folder, so it gets a copy, without anything that git ignores.
+mkdir source
+git -C "$checkout" ls-files -z --cached --others --exclude-standard | tar -C "$checkout" -c --null -T - | tar -C source -x
 venv/bin/pip install --quiet --target tools build
-PYTHONPATH=tools venv/bin/python -m build --outdir dist "$checkout" >/dev/null
+PYTHONPATH=tools venv/bin/python -m build --outdir dist source >/dev/null
 venv/bin/pip install --quiet dist/*.whl
 
 mkdir home

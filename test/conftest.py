@@ -1,15 +1,19 @@
+import fcntl
 import os
 import tempfile
 
 # Before rclpy loads: a private domain on this machine only, and message fields that are checked.
+# pytest-xdist's workers, gw0, gw1 and so on, have one parent, so they get neighbouring domains.
 os.environ |= {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-    "ROS_DOMAIN_ID": str(20 + os.getpid() % 40),
+    "ROS_DOMAIN_ID": str(20 + (os.getppid() + int(os.getenv("PYTEST_XDIST_WORKER", "gw0")[2:])) % 40),
     "ROS_HOME": tempfile.mkdtemp(),
     "ROS_PYTHON_CHECK_FIELDS": "1",
 }
 os.environ.pop("ROS_STATIC_PEERS", None)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime would report home.
+# Threads that spin while they wait would take the other worker's core.
+os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 
 import pytest
 from hypothesis import settings
@@ -22,6 +26,28 @@ from fisheye_pose3d.images import read_image
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left with one when the others have finished."""
+    items.sort(key=lambda item: item.path.name not in ("test_accuracy.py", "test_train.py", "test_cli.py"))
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """Gives the folder of that name, which the first worker to ask has filled by `fill(folder)`."""
+    base = tmp_path_factory.getbasetemp()
+
+    def folder_of(name, fill):
+        folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+        with folder.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not lock.seek(0, os.SEEK_END):
+                fill(folder)
+                lock.write("filled")
+        return folder
+
+    return folder_of
 
 
 @pytest.fixture(scope="session")
@@ -41,11 +67,12 @@ def picture():
 
 
 @pytest.fixture(scope="session")
-def rendered(tmp_path_factory):
+def rendered(made_once):
     """The annotations of stills whose bodies training never saw."""
     from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
 
-    return synthesize(Recipe(frames=30, seed=11, held_out=True), tmp_path_factory.mktemp("rendered"))
+    recipe = Recipe(frames=30, seed=11, held_out=True)
+    return made_once("rendered", lambda folder: synthesize(recipe, folder)) / "annotations.json"
 
 
 @pytest.fixture(scope="session")
@@ -60,15 +87,13 @@ def studio():
 
 
 @pytest.fixture(scope="session")
-def walk(tmp_path_factory):
+def walk(made_once):
     """A folder with four seconds of three people under a ceiling camera, as annotations and as a bag."""
     from fisheye_pose3d.datasets.ground_truth import write_truth_bag
     from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
 
-    folder = tmp_path_factory.mktemp("walk")
     recipe = Recipe(frames=40, seed=24, width=768, mount="ceiling", people=3, held_out=True, fps=10)
-    write_truth_bag(read_dataset(synthesize(recipe, folder)), folder / "bag")
-    return folder
+    return made_once("walk", lambda to: write_truth_bag(read_dataset(synthesize(recipe, to)), to / "bag"))
 
 
 @pytest.fixture
