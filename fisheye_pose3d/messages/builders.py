@@ -7,19 +7,22 @@ import array
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from fisheye_pose3d.calibration.files.camera_info import info_matrices
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.skeleton import HIPS, SHOULDERS
+from fisheye_pose3d.geometry.skeleton import TORSO, body_axes, mid_hip
 from fisheye_pose3d.geometry.views import level_rotation, look_at
+from fisheye_pose3d.messages.scene import HasPeople, all_joints
 from fisheye_pose3d.results import Frame, Person
 
 # A nominal error of a well-seen torso's orientation, about 15 degrees; it is not measured.
 _TURN_SIGMA_RAD = 0.25
 # How far a body reaches past its joints: forward, sideways and up.
 _FLESH_M = np.array([0.12, 0.08, 0.12])
+_IDENTITY_6 = np.eye(6)
 Message = Any
 
 
@@ -39,61 +42,71 @@ class Messages:
         point = self.types.Point
         return [point(x=x, y=y, z=z) for x, y, z in positions.reshape(-1, 3).astype(float).tolist()]
 
-    def vector(self, values: Array) -> Message:
-        x, y, z = values.astype(float).tolist()
+    def vector(self, values: ArrayLike) -> Message:
+        x, y, z = np.asarray(values, float).tolist()
         return self.types.Vector3(x=x, y=y, z=z)
 
-    def quaternion(self, rotation: Array | None) -> Message:
-        x, y, z, w = (
-            (0.0, 0.0, 0.0, 1.0) if rotation is None else Rotation.from_matrix(rotation).as_quat().tolist()
-        )
-        return self.types.Quaternion(x=x, y=y, z=z, w=w)
+    def quaternions(self, rotations: Array) -> list[Message]:
+        rows = Rotation.from_matrix(rotations).as_quat().tolist() if len(rotations) else []
+        return [self.types.Quaternion(x=x, y=y, z=z, w=w) for x, y, z, w in rows]
 
-    def pose(self, position: Array, rotation: Array | None) -> Message:
-        return self.types.Pose(position=self.points(position)[0], orientation=self.quaternion(rotation))
+    def poses(self, positions: Array, rotations: Array) -> list[Message]:
+        pairs = zip(self.points(positions), self.quaternions(rotations), strict=True)
+        return [self.types.Pose(position=position, orientation=turn) for position, turn in pairs]
+
+    def transforms(
+        self, header: Message, children: list[str], positions: Array, rotations: Array
+    ) -> list[Message]:
+        types = self.types
+        return [
+            types.TransformStamped(
+                header=header,
+                child_frame_id=child,
+                transform=types.Transform(translation=self.vector(position), rotation=turn),
+            )
+            for child, position, turn in zip(children, positions, self.quaternions(rotations), strict=True)
+        ]
 
     def transform(self, header: Message, child: str, position: Array, rotation: Array) -> Message:
-        motion = self.types.Transform(translation=self.vector(position), rotation=self.quaternion(rotation))
-        return self.types.TransformStamped(header=header, child_frame_id=child, transform=motion)
+        return self.transforms(header, [child], position[None], rotation[None])[0]
 
     def floor_transform(self, header: Message, name: str, frame: Frame) -> Message:
         """A frame on the floor under the camera, with z up; at the camera while its height is unknown."""
         return self.transform(header, name, -frame.up * (frame.height or 0), level_rotation(frame.up))
 
-    def root_pose(self, person: Person) -> Message:
+    def root_poses(self, scene: HasPeople) -> list[Message]:
         """The orientation's variance is nominal, and grows as the shoulders and hips are less well seen."""
-        torso = max(float(person.confidence[SHOULDERS].sum() + person.confidence[HIPS].sum()) / 4, 0.1)
-        covariance = np.eye(6) * (_TURN_SIGMA_RAD / torso) ** 2
-        covariance[:3, :3] = person.root_covariance
-        return self.types.PoseWithCovariance(
-            pose=self.pose(person.root, person.orientation), covariance=covariance.ravel()
-        )
+        joints, roots = all_joints(scene), []
+        for person, pose in zip(scene.people, self.poses(mid_hip(joints), body_axes(joints)), strict=True):
+            covariance = _IDENTITY_6 * (_TURN_SIGMA_RAD / max(person.confidence[TORSO].sum() / 4, 0.1)) ** 2
+            covariance[:3, :3] = person.root_covariance
+            roots.append(self.types.PoseWithCovariance(pose=pose, covariance=covariance.ravel()))
+        return roots
 
-    def pose_array(self, header: Message, frame: Frame) -> Message:
-        poses = [self.pose(person.root, person.orientation) for person in frame.people]
-        return self.types.PoseArray(header=header, poses=poses)
+    def pose_array(self, header: Message, scene: HasPeople) -> Message:
+        joints = all_joints(scene)
+        return self.types.PoseArray(header=header, poses=self.poses(mid_hip(joints), body_axes(joints)))
 
     def camera_info(self, header: Message, camera: Camera) -> Message:
         size = {"width": int(camera.width), "height": int(camera.height)}
-        return self.types.CameraInfo(
-            header=header, distortion_model="equidistant", **size, **info_matrices(camera)
-        )
+        model = camera.projection if camera.is_spherical else "equidistant"
+        return self.types.CameraInfo(header=header, distortion_model=model, **size, **info_matrices(camera))
 
     def image(self, header: Message, image: Array) -> Message:
         height, width = image.shape[:2]
         # Assigning an ndarray instead takes a thousand times as long.
-        data = array.array("B", image.tobytes())
+        (data := array.array("B")).frombytes(np.ascontiguousarray(image).data)
         return self.types.Image(
             header=header, height=height, width=width, encoding="bgr8", step=3 * width, data=data
         )
 
-    def skeleton_array(self, header: Message, frame: Frame) -> Message:
+    def skeleton_array(self, header: Message, scene: HasPeople) -> Message:
         pixel = self.types.Pixel
         skeletons = [
             self.types.Skeleton(
                 id=person.id,
                 score=person.score,
-                root=self.root_pose(person),
+                root=root,
                 velocity=self.vector(person.velocity),
                 posture=person.posture,
                 joints=self.points(person.joints),
@@ -101,21 +114,23 @@ class Messages:
                 confidence=person.confidence.tolist(),
                 box=person.box.tolist(),
             )
-            for person in frame.people
+            for person, root in zip(scene.people, self.root_poses(scene), strict=True)
         ]
         return self.types.SkeletonArray(header=header, skeletons=skeletons)
 
-    def detection_array(self, header: Message, frame: Frame) -> Message:
+    def detection_array(self, header: Message, scene: HasPeople) -> Message:
         types, detections = self.types, []
-        for person in frame.people:
-            centre, rotation, size = body_box(person, frame.up)
+        *placement, sizes = body_boxes(all_joints(scene), scene.up)
+        for person, root, centre, size in zip(
+            scene.people, self.root_poses(scene), self.poses(*placement), sizes, strict=True
+        ):
             hypothesis = types.ObjectHypothesis(class_id="person", score=person.score)
-            result = types.ObjectHypothesisWithPose(hypothesis=hypothesis, pose=self.root_pose(person))
-            box = types.BoundingBox3D(center=self.pose(centre, rotation), size=self.vector(size))
+            result = types.ObjectHypothesisWithPose(hypothesis=hypothesis, pose=root)
+            box = types.BoundingBox3D(center=centre, size=self.vector(size))
             detections.append(types.Detection3D(header=header, id=str(person.id), results=[result], bbox=box))
         return types.Detection3DArray(header=header, detections=detections)
 
-    def people_list(self, header: Message, frame: Frame) -> Message:
+    def people_list(self, header: Message, scene: HasPeople) -> Message:
         people = [
             self.types.Person(
                 name=str(person.id),
@@ -125,18 +140,19 @@ class Messages:
                 tagnames=["posture"],
                 tags=[person.posture],
             )
-            for person in frame.people
+            for person in scene.people
         ]
         return self.types.People(header=header, people=people)
 
 
-def body_box(person: Person, up: Array) -> tuple[Array, Array, Array]:
-    """The centre, rotation and size of an upright box round a person, with x the way they face."""
-    forward, _, head = person.orientation.T
-    axes = look_at(-up, forward if abs(forward @ up) < 0.9 else head)[:, [1, 0, 2]] * -1
-    along = person.joints @ axes
-    low, high = along.min(0) - _FLESH_M, along.max(0) + _FLESH_M
-    return axes @ (low + high) / 2, axes, high - low
+def body_boxes(joints: Array, up: Array) -> tuple[Array, Array, Array]:
+    """The centres, rotations and sizes of upright boxes round skeletons, with x the way they face."""
+    forward, _, head = np.moveaxis(body_axes(joints), -1, 0)
+    ahead = np.where(np.abs(forward @ up)[:, None] < 0.9, forward, head)
+    axes = look_at(np.broadcast_to(-up, ahead.shape), ahead)[..., [1, 0, 2]] * -1
+    along = joints @ axes
+    low, high = along.min(1) - _FLESH_M, along.max(1) + _FLESH_M
+    return np.einsum("nij,nj->ni", axes, (low + high) / 2), axes, high - low
 
 
 def person_from(skeleton: Message) -> Person:

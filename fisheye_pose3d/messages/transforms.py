@@ -44,6 +44,12 @@ def tf_name(frame_id: str) -> str:
     return frame_id.lstrip("/")
 
 
+def mount_of(floor_from_camera: Array) -> tuple[Array, float | None]:
+    """Up and the camera's height, from its pose in a frame that has the floor at z = 0 and z up."""
+    *up, height_m = floor_from_camera[2].tolist()
+    return np.array(up), height_m if 0 < height_m <= MAX_HEIGHT_M else None
+
+
 @dataclass
 class _Samples:
     """Poses in the order of their stamps: translation, then quaternion."""
@@ -165,9 +171,7 @@ class TransformBuffer:
         return np.linalg.inv(to_common[0]) @ to_common[1]
 
     def mount(self, floor_frame: str, camera_frame: str, stamp_s: float) -> tuple[Array, float | None]:
-        """Up and the camera's height, where `floor_frame` has the floor at z = 0 and z up."""
-        *up, height_m = self.lookup(floor_frame, camera_frame, stamp_s)[2].tolist()
-        return np.array(up), height_m if 0 < height_m <= MAX_HEIGHT_M else None
+        return mount_of(self.lookup(floor_frame, camera_frame, stamp_s))
 
     def check_free(self, name: str, parent: str) -> None:
         """Raise if making `name` a child of `parent` would give it a second parent, or close a loop."""

@@ -10,7 +10,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from fisheye_pose3d import InputError
 from fisheye_pose3d.geometry.views import turn
-from fisheye_pose3d.messages.builders import body_box
+from fisheye_pose3d.messages.builders import body_boxes
 from fisheye_pose3d.messages.markers import marker_array
 from fisheye_pose3d.ros import rep155
 from fisheye_pose3d.ros.messages import make
@@ -41,7 +41,7 @@ def test_numpy_numbers_survive_serialisation(kind):
 @pytest.mark.parametrize("pose", [STANDING, STANDING @ turn("x", np.pi / 2)], ids=["standing", "lying"])
 def test_the_3d_box_is_upright_and_holds_the_body(pose):
     someone = person(pose=pose)
-    centre, rotation, size = body_box(someone, LEVEL)
+    centre, rotation, size = (part[0] for part in body_boxes(someone.joints[None], LEVEL))
     np.testing.assert_allclose(rotation[:, 2], LEVEL, atol=1e-9)
     assert np.linalg.det(rotation) == pytest.approx(1)
     assert (np.abs((someone.joints - centre) @ rotation) < size / 2).all() and size.prod() < 0.5
