@@ -1,6 +1,6 @@
-"""Plays a bag, a video, a folder of images or a webcam into the node, and shows the result in RViz.
+"""Plays a bag, a video, a folder of images or a live camera into the node, and shows the result in RViz.
 
-It also takes every argument of pose.launch.py.
+`--show-args` lists its own arguments first, and then those that it passes on to the node.
 """
 
 from launch import LaunchDescription

@@ -63,7 +63,7 @@ class Client:
         """Receive until `condition` holds, and call `meanwhile` at once and then at that interval."""
         end_s, due_s = time.monotonic() + PATIENCE_S, 0
         while not (result := condition()):
-            assert time.monotonic() < end_s, f"waited in vain; the last diagnostics: {self._statuses()[-1:]}"
+            assert time.monotonic() < end_s, f"waited in vain; the last diagnostics: {self._statuses()[-3:]}"
             if time.monotonic() >= due_s:
                 meanwhile()
                 due_s = time.monotonic() + every_s
@@ -89,10 +89,14 @@ class Client:
         self._answered.add((publisher, topic))
         return answers[0]
 
-    def status(self, wanted=lambda status: True, meanwhile=lambda: None):
+    def rediscover(self):
+        """After the node has made its topics anew, `result` sends again until they are connected."""
+        self._answered.clear()
+
+    def status(self, wanted=lambda status: True, meanwhile=lambda: None, of="pose estimation"):
         """The next diagnostics of this namespace's node that satisfy `wanted`; `values` is a dict."""
         self.got["diagnostics"].clear()
-        return self.until(lambda: list(filter(wanted, self._statuses())), meanwhile)[0]
+        return self.until(lambda: list(filter(wanted, self._statuses(of))), meanwhile)[0]
 
     def settled(self):
         """The counts of frames, once all that were sent so far have been dealt with."""
@@ -101,14 +105,14 @@ class Client:
         values = self.status().values
         return {key.split()[1]: int(value) for key, value in values.items() if key.startswith("frames ")}
 
-    def _statuses(self):
+    def _statuses(self, of=""):
         return [
             SimpleNamespace(
                 level=status.level[0], message=status.message, values={v.key: v.value for v in status.values}
             )
             for array in self.got["diagnostics"]
             for status in array.status
-            if status.name.startswith(f"{self.namespace}/")
+            if status.name.startswith(f"{self.namespace}/") and status.name.endswith(of)
         ]
 
     def request(self, kind, name, **fields):
@@ -133,8 +137,10 @@ class Client:
 
 
 def node_arguments(namespace, parameters):
-    """A slow machine makes pauses between frames, so silence counts only where a test asks for it."""
-    values = dict(parameter.split(":=") for parameter in ("input_timeout:=3600", *parameters))
+    """A slow machine makes pauses, so silence and the time budget count only where a test asks for them."""
+    values = dict(
+        parameter.split(":=") for parameter in ("input_timeout:=3600", "max_frame_time:=0", *parameters)
+    )
     settings = [part for name, value in values.items() for part in ("-p", f"{name}:={value}")]
     return ["--ros-args", "-r", f"__ns:=/{namespace}", "-r", "image:=cam/image_raw", *settings]
 

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fisheye_pose3d.calibration.files.camera_info import info_matrices
+from fisheye_pose3d.calibration.files.camera_info import distortion_model, info_matrices
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.skeleton import TORSO, body_axes, mid_hip
 from fisheye_pose3d.geometry.views import level_rotation, look_at
 from fisheye_pose3d.messages.scene import HasPeople, all_joints
+from fisheye_pose3d.messages.transforms import Link
 from fisheye_pose3d.results import Frame, Person
 
 # A nominal error of a well-seen torso's orientation, about 15 degrees; it is not measured.
@@ -70,6 +71,13 @@ class Messages:
     def transform(self, header: Message, child: str, position: Array, rotation: Array) -> Message:
         return self.transforms(header, [child], position[None], rotation[None])[0]
 
+    def links(self, stamp: Message, links: dict[str, Link]) -> list[Message]:
+        """`links` are by the child's name."""
+        return [
+            self.transform(self.types.Header(stamp=stamp, frame_id=parent), child, pose[:3, 3], pose[:3, :3])
+            for child, (parent, pose) in links.items()
+        ]
+
     def floor_transform(self, header: Message, name: str, frame: Frame) -> Message:
         """A frame on the floor under the camera, with z up; at the camera while its height is unknown."""
         return self.transform(header, name, -frame.up * (frame.height or 0), level_rotation(frame.up))
@@ -89,7 +97,7 @@ class Messages:
 
     def camera_info(self, header: Message, camera: Camera) -> Message:
         size = {"width": int(camera.width), "height": int(camera.height)}
-        model = camera.projection if camera.is_spherical else "equidistant"
+        model = distortion_model(camera)
         return self.types.CameraInfo(header=header, distortion_model=model, **size, **info_matrices(camera))
 
     def image(self, header: Message, image: Array) -> Message:

@@ -8,8 +8,8 @@ from fisheye_pose3d.messages.transforms import TransformBuffer, TransformError, 
 
 # REP-105's names: the frame without jumps, the robot's own, and those that a robot is localised in.
 ODOM, _BASE, _WORLDS = "odom", "base_link", ("map", "world", "earth")
-# Frames that have the floor at z = 0 by convention, best first.
-_FLOORS = "base_footprint", "map", "world"
+# REP-120's name for the frame on the floor under a robot.
+_FOOTPRINT = "base_footprint"
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class Locator:
         return Location(pose, up, height_m, likely_up, problems)
 
     def locate_in_rig(self, frame_id: str, stamp_s: float) -> Location:
-        """Without a `floor_frame`, it becomes base_footprint, map or world, once a camera is under one.
+        """Without a `floor_frame`, it takes the first that tf has for a camera, by the usual names.
 
         A rig finds the cameras that tf doesn't know by itself, so only a late transform is a problem.
         """
         ancestors = self.transforms.ancestors(frame_id)
-        self.floor_frame = self.floor_frame or next((name for name in _FLOORS if name in ancestors), None)
+        self.floor_frame = self.floor_frame or self._usual_floor(ancestors)
         if not self.floor_frame or self.transforms.ancestors(self.floor_frame)[-1] != ancestors[-1]:
             return Location()
         try:
@@ -95,6 +95,16 @@ class Locator:
             if not (fixed := self.fixed_frame) or target not in self.transforms.ancestors(fixed):
                 raise
             return lookup(target, fixed, 0) @ lookup(fixed, frame_id, stamp_s)
+
+    def _usual_floor(self, ancestors: list[str]) -> str | None:
+        """The footprint, which some robots have above their base and some below it; else odom, or a map."""
+        for name in ancestors[1:]:
+            robot, slash, own = name.rpartition("/")
+            if own == _BASE and len(self.transforms.ancestors(robot + slash + _FOOTPRINT)) > 1:
+                return robot + slash + _FOOTPRINT
+            if own in (_FOOTPRINT, ODOM, "map", "world"):
+                return name
+        return None
 
     def _odom(self, frame_id: str) -> str | None:
         """Also with a robot's prefix. For a camera on the wall of a map, a passing robot's would jump."""

@@ -1,4 +1,4 @@
-"""Steps a stream with what tf says, also where the images' `frame_id` is not an optical frame.
+"""Steps a stream or a rig with what tf says, also where the images' `frame_id` is not an optical frame.
 
 Many drivers name the camera's body frame (x forward, z up), although pictures are taken along z.
 That shows in the direction of up: tf's agrees with the pictures' only once it is turned.
@@ -6,16 +6,21 @@ That shows in the direction of up: tf's agrees with the pictures' only once it i
 
 import logging
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from fisheye_pose3d.calibration.status import CalibrationStatus
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.fitting import angles_deg
 from fisheye_pose3d.messages.builders import Message, Messages
 from fisheye_pose3d.messages.locator import Location
+from fisheye_pose3d.messages.transforms import Link
 from fisheye_pose3d.results import Frame
+from fisheye_pose3d.rig import Rig, RigFrame
 from fisheye_pose3d.stream import Stream
 
 _BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -66,23 +71,73 @@ def _oddness(up: Array) -> float:
     return float(abs(up[0]) + up[1:].clip(0).sum())
 
 
+class _Frames:
+    """The axes of each `frame_id`."""
+
+    def __init__(self) -> None:
+        self._axes = defaultdict[str, _Axes](_Axes)
+
+    def axes(self, frame_id: str, location: Location) -> _Axes:
+        in_doubt = _in_doubt(frame_id, location)
+        return self._axes[frame_id] if in_doubt else self._axes.get(frame_id, _Axes(body=False))
+
+    def learn(self, frame_id: str, location: Location, frame: Frame, status: CalibrationStatus) -> str:
+        """Returns the name of the frame that `frame` is in."""
+        axes, sure = self.axes(frame_id, location), status.confirmed or status.up.source in ("given", "saved")
+        if _in_doubt(frame_id, location) and (sure or (axes.body is None and frame.people)):
+            _compare(axes, frame_id, np.asarray(location.likely_up), frame.up)
+        return frame_id + _SUFFIX * bool(axes.body)
+
+
+def _in_doubt(frame_id: str, location: Location) -> bool:
+    return location.likely_up is not None and "optical" not in frame_id.lower()
+
+
 class OpticalStream:
     def __init__(self, stream: Stream) -> None:
-        self._stream, self._axes = stream, defaultdict[str, _Axes](_Axes)
+        self._stream, self._frames = stream, _Frames()
 
     def step(
         self, image: Array, stamp_s: float, frame_id: str, camera: Camera | None, location: Location
     ) -> tuple[Frame, str]:
         """The result, and the frame that it is in: `frame_id`, or the child that `optical_links` gives it."""
-        in_doubt = location.likely_up is not None and "optical" not in frame_id.lower()
-        axes = self._axes[frame_id] if in_doubt else self._axes.get(frame_id, _Axes(body=False))
+        axes = self._frames.axes(frame_id, location)
         self._stream.receive(camera, axes.optical_up(location.up), location.height_m)
         frame = self._stream.step(image, stamp_s, axes.optical_pose(location.pose))
-        status = self._stream.calibration_status
-        sure = status.confirmed or status.up.source in ("given", "saved")
-        if in_doubt and (sure or (axes.body is None and frame.people)):
-            _compare(axes, frame_id, np.asarray(location.likely_up), frame.up)
-        return frame, frame_id + _SUFFIX * bool(axes.body)
+        return frame, self._frames.learn(frame_id, location, frame, self._stream.calibration_status)
+
+
+class Sighting(NamedTuple):
+    """One of a rig's pictures, with what its message, CameraInfo and `Locator.locate_in_rig` say."""
+
+    image: Array
+    stamp_s: float
+    frame_id: str
+    camera: Camera | None
+    location: Location
+
+
+class OpticalRig:
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self._frames = rig, _Frames()
+
+    def step(
+        self, sightings: Mapping[str, Sighting], rig_pose: Array | None
+    ) -> tuple[RigFrame, dict[str, tuple[Frame, str]]]:
+        """The result, and for each camera whose picture was good, what `OpticalStream.step` would give."""
+        rig, views = self._rig, {}
+        for name, (_, _, frame_id, camera, location) in sightings.items():
+            axes = self._frames.axes(frame_id, location)
+            up = axes.optical_up(location.up)
+            rig.cameras[name].receive(camera, up, location.height_m)
+            if up is not None and location.mount is not None:
+                rig.receive_pose(name, location.mount @ axes.from_optical)
+        stamps_s = {name: one.stamp_s for name, one in sightings.items()}
+        frame = rig.step({name: one.image for name, one in sightings.items()}, stamps_s, rig_pose)
+        for name, status in rig.status.items():
+            if (one := sightings.get(name)) and not status.bad_frame and (view := frame.view(name)):
+                views[name] = view, self._frames.learn(one.frame_id, one.location, view, status.calibration)
+        return frame, views
 
 
 def _compare(axes: _Axes, frame_id: str, tf_up: Array, seen_up: Array) -> None:
@@ -107,9 +162,11 @@ def _compare(axes: _Axes, frame_id: str, tf_up: Array, seen_up: Array) -> None:
         )
 
 
+def optical_link(frame_id: str) -> dict[str, Link]:
+    """What joins the results' frame to the images', unless they are the same."""
+    parent = frame_id.removesuffix(_SUFFIX)
+    return {} if parent == frame_id else {frame_id: (parent, _BODY_FROM_OPTICAL)}
+
+
 def optical_links(make: Messages, header: Message) -> list[Message]:
-    """The transform that joins the results' frame to the images', unless they are the same."""
-    if not header.frame_id.endswith(_SUFFIX):
-        return []
-    parent = make.types.Header(stamp=header.stamp, frame_id=header.frame_id.removesuffix(_SUFFIX))
-    return [make.transform(parent, header.frame_id, np.zeros(3), _BODY_FROM_OPTICAL[:3, :3])]
+    return make.links(header.stamp, optical_link(header.frame_id))

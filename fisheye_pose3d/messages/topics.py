@@ -21,4 +21,4 @@ def camera_names(image_topics: Sequence[str]) -> list[str]:
     paths = [base_topic(topic).strip("/") for topic in image_topics]
     folders = [path.rpartition("/")[0] for path in paths]
     distinct = all(folders) and len(set(folders)) == len(folders)
-    return [name.replace("/", "_") for name in (folders if distinct else paths)]
+    return [name.strip("_").replace("/", "_") for name in (folders if distinct else paths)]

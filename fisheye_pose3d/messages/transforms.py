@@ -27,6 +27,10 @@ _LATE_S = 1.0
 _RERUN_BELIEVED, _RERUN_CERTAIN = 3, 10
 
 
+Link = tuple[str, Array]
+"""A frame's parent, and its 4x4 pose in that."""
+
+
 class TransformError(LookupError):
     """Two frames are not connected, or not at that time."""
 

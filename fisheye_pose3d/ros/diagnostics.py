@@ -2,26 +2,32 @@
 
 import traceback
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
-from std_msgs.msg import Header
 
 from fisheye_pose3d.ros.health import ERROR, OK, WARN, Health
 from fisheye_pose3d.ros.throttle import Throttle, cause_of
 
 
 class Diagnostics:
-    def __init__(self, node: Node, image_topic: str) -> None:
-        self._node, self._log, self._image_topic = node, node.get_logger(), image_topic
-        self.health, self._throttle = Health(), Throttle()
+    """One status: the node's, or that of one of a rig's cameras, whose counts also go to the `whole`."""
+
+    def __init__(self, node: Node, title: str, whole: "Diagnostics | None" = None) -> None:
+        self._log, self._name = node.get_logger(), f"{node.get_fully_qualified_name().lstrip('/')}: {title}"
+        self._prefix, self.hardware_id = f"{title}: " if whole else "", ""
+        self.health: Health = Health(whole.health if whole else None)
+        self._throttle = Throttle()
         self._warned: set[str] = set()
-        self._traced: set[tuple[object, ...]] = set()
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._traced: set[tuple[object, ...]] = whole._traced if whole else set()
 
     def complain(self, kind: str, text: str, level: int = WARN) -> None:
         self.health.problem(kind, level, text)
         if self._throttle.allows(text):
-            self._log.warning(text)
+            self._log.warning(self._prefix + text)
+
+    def complain_of(self, problems: dict[str, str]) -> None:
+        for kind, text in problems.items():
+            self.complain(kind, text)
 
     def failure(self, error: Exception, what: str = "the node") -> None:
         """For an error that is not the input's fault. Its traceback is logged the first time."""
@@ -36,19 +42,28 @@ class Diagnostics:
         elif self._throttle.allows(text):
             self._log.error(text)
 
-    def publish(self, state: str, values: dict[str, str], warnings: tuple[str, ...]) -> None:
-        """`state` is the message while there is no problem. Each of `warnings` is logged when it begins."""
+    def status(
+        self,
+        state: str = "",
+        values: dict[str, str] | None = None,
+        warnings: tuple[str, ...] = (),
+        *,
+        idle: str | None,
+    ) -> DiagnosticStatus:
+        """`state` is the message while there is no problem, and `idle` the message whatever they are.
+
+        Each of `warnings` is logged when it begins.
+        """
         for warning in warnings:
             if cause_of(warning) not in self._warned:
-                self._log.warning(warning)
+                self._log.warning(self._prefix + warning)
         self._warned, report = set(map(cause_of, warnings)), self.health.report(warnings)
-        level, message = (OK, state) if state == "paused" else (report.level, report.message or state)
-        status = DiagnosticStatus(
-            level=bytes([level]),
-            name=f"{self._node.get_fully_qualified_name().lstrip('/')}: pose estimation",
-            message=message,
-            hardware_id=self._image_topic,
-            values=[KeyValue(key=key, value=value) for key, value in (report.values | values).items()],
+        return DiagnosticStatus(
+            level=bytes([OK if idle else report.level]),
+            name=self._name,
+            message=idle or report.message or state,
+            hardware_id=self.hardware_id,
+            values=[
+                KeyValue(key=key, value=value) for key, value in (report.values | (values or {})).items()
+            ],
         )
-        header = Header(stamp=self._node.get_clock().now().to_msg())
-        self._publisher.publish(DiagnosticArray(header=header, status=[status]))

@@ -15,6 +15,7 @@ __all__ = [
     "PublisherEventCallbacks",
     "SubscriptionEventCallbacks",
     "distribution",
+    "profiles_variable",
     "stay_on_this_machine",
     "with_message_info",
 ]
@@ -22,6 +23,12 @@ __all__ = [
 
 def distribution() -> str:
     return os.environ.get("ROS_DISTRO", "jazzy")
+
+
+def profiles_variable() -> str:
+    """The one that names Fast DDS's XML file."""
+    old = distribution() in ("humble", "iron", "jazzy")
+    return "FASTRTPS_DEFAULT_PROFILES_FILE" if old else "FASTDDS_DEFAULT_PROFILES_FILE"
 
 
 def stay_on_this_machine() -> None:

@@ -15,6 +15,9 @@ _EVENTS = ("received", "processed", "dropped", "rejected", "failed", "missed")
 _HOLD_S = 2.5
 # Dropping frames is by design. But results this late, for this many frames, are of no use to a robot.
 _LATE_S, _LATE_FRAMES = 2.0, 5
+# Frames that are missed while the worker is mostly idle were lost on the way. It must show in two spans of
+# this length in a row, so that one burst or one stall doesn't count.
+_LOSS_SPAN_S, _LOST_SHARE, _IDLE_SHARE = 3.0, 0.3, 0.5
 
 
 @dataclass(frozen=True)
@@ -25,24 +28,31 @@ class Report:
 
 
 class Health:
-    """Written from the executor's thread and the worker's."""
+    """Written from the executor's thread and the worker's. What it counts, the `whole` counts too."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, whole: "Health | None" = None) -> None:
+        self._lock, self._whole = threading.Lock(), whole
         self._totals: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
         self._problems: dict[str, tuple[int, str, float]] = {}
         self._latencies_s: deque[float] = deque(maxlen=100)
         self._reported_s = time.monotonic()
 
-    def count(self, event: str, frames: int = 1) -> None:
+    @property
+    def totals(self) -> Counter[str]:
+        with self._lock:
+            return self._totals.copy()
+
+    def count(self, event: str, frames: int = 1, latencies_s: Iterable[float] = ()) -> None:
         with self._lock:
             self._totals[event] += frames
+            self._latencies_s.extend(latencies_s)
+        if self._whole:
+            self._whole.count(event, frames, latencies_s)
 
     def processed(self, latency_s: float) -> None:
+        self.count("processed", latencies_s=[latency_s])
         with self._lock:
-            self._totals["processed"] += 1
-            self._latencies_s.append(latency_s)
             recent_s = list(self._latencies_s)[-_LATE_FRAMES:]
         if len(recent_s) == _LATE_FRAMES and min(recent_s) > _LATE_S:
             advice = "try preset:=fast, a GPU or a less busy machine"
@@ -77,3 +87,20 @@ class Health:
         return Report(
             problems[0][0] if problems else OK, "; ".join(problem[1] for problem in problems), values | totals
         )
+
+
+class Losses:
+    """Tells frames that the transport loses from those that the node has no time for."""
+
+    def __init__(self) -> None:
+        self._start: tuple[float, Counter[str], float] | None = None
+        self._shares = deque([0.0, 0.0], maxlen=2)
+
+    def share(self, now_s: float, totals: Counter[str], worked_s: float) -> float:
+        """Of the recent frames, if it is worth a warning, or else 0. `worked_s` is the worker's total."""
+        start_s, start_totals, start_worked_s = self._start = self._start or (now_s, totals, worked_s)
+        if now_s - start_s >= _LOSS_SPAN_S:
+            recent, self._start = totals - start_totals, (now_s, totals, worked_s)
+            idle = worked_s - start_worked_s < (1 - _IDLE_SHARE) * (now_s - start_s)
+            self._shares.append(idle * recent["missed"] / max(recent["received"], 1))
+        return self._shares[-1] if min(self._shares) > _LOST_SHARE else 0.0

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_share_directory
+from ament_index_python.resources import has_resource
 from launch.actions import (
     DeclareLaunchArgument,
     GroupAction,
     IncludeLaunchDescription,
     OpaqueFunction,
     RegisterEventHandler,
+    Shutdown,
 )
 from launch.event_handlers import OnProcessExit
 from launch.launch_description import LaunchDescription
@@ -21,12 +23,16 @@ from launch.utilities import normalize_to_list_of_substitutions, perform_substit
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from fisheye_pose3d.ros.distributions import distribution, profiles_variable
 from fisheye_pose3d.ros.launch_arguments import plan
 from fisheye_pose3d.ros.parameters import PARAMETERS, Parameter
+from fisheye_pose3d.ros.transport import configured_by_user
 
 _PACKAGE = "fisheye_pose3d"
 # By convention it holds for a whole launch, so it is the one argument that is inherited.
 _INHERITED = "use_sim_time"
+# Puts an address from the environment on the player's command line, where launch neither prints nor logs it.
+_PLAY_ADDRESS = """sh -c 'exec "$0" play "$CAMERA_ADDRESS" "$@"'"""
 
 
 def description(arguments: Mapping[str, Parameter]) -> Any:
@@ -53,15 +59,35 @@ def _actions(context: Any, arguments: Mapping[str, Parameter]) -> list[Any]:
         name: ParameterValue(value, value_type=str) if isinstance(value, str) else value
         for name, value in wanted.parameters.items()
     }
-    remappings = [("image", wanted.image_topic)] * (wanted.image_topic != "image")
-    processes = [start(package=_PACKAGE, executable="pose_node", parameters=[typed], remappings=remappings)]
+    config = Path(get_package_share_directory(_PACKAGE)) / "config"
+    # With both ends in hand, shared memory can be made large enough, which costs less than UDP.
+    both_ends = wanted.player and not configured_by_user()
+    transport = {profiles_variable(): str(config / "large_images.xml")} if both_ends else {}
+    node = start(
+        package=_PACKAGE,
+        executable="pose_node",
+        parameters=[typed],
+        remappings=wanted.remappings,
+        additional_env=transport,
+    )
+    processes, watchers = [node], [_on_exit(node, None)]
     if wanted.player:
-        processes.append(start(package=_PACKAGE, executable="fisheye-pose3d", arguments=wanted.player))
-    watchers = [RegisterEventHandler(OnProcessExit(target_action=one, on_exit=_on_exit)) for one in processes]
-    if wanted.rviz_frame:
-        layout = Path(get_package_share_directory(_PACKAGE)) / "config/pose.rviz"
+        player = start(
+            package=_PACKAGE,
+            executable="fisheye-pose3d",
+            arguments=wanted.player,
+            additional_env=transport | {"CAMERA_ADDRESS": wanted.address},
+            prefix=_PLAY_ADDRESS if wanted.address else None,
+        )
+        processes.append(player)
+        watchers.append(_on_exit(player, Shutdown(reason="the clip has ended")))
+    if wanted.rviz_frame and not has_resource("packages", "rviz2"):
+        get_logger(_PACKAGE).warning(
+            f"RViz is left out. To get it: sudo apt install ros-{distribution()}-rviz2"
+        )
+    elif wanted.rviz_frame:
         clock = {name: value for name, value in typed.items() if name == "use_sim_time"}
-        line = ["-d", str(layout), "-f", wanted.rviz_frame]
+        line = ["-d", str(config / "pose.rviz"), "-f", wanted.rviz_frame]
         processes.append(
             start(package="rviz2", executable="rviz2", arguments=line, parameters=[clock], output="log")
         )
@@ -105,7 +131,12 @@ def _take_arguments(context: Any, arguments: Mapping[str, Parameter]) -> dict[st
     return passed
 
 
-def _on_exit(event: Any, context: Any) -> None:
+def _on_exit(process: Any, if_clean: Any) -> Any:
     """Launch exits with 0 after a process's failure unless something raises."""
-    if event.returncode and not context.is_shutdown:
-        raise RuntimeError(f"{event.process_name} exited with {event.returncode}")
+
+    def handle(event: Any, context: Any) -> Any:
+        if event.returncode and not context.is_shutdown:
+            raise RuntimeError(f"{event.process_name} exited with {event.returncode}")
+        return None if context.is_shutdown else if_clean
+
+    return RegisterEventHandler(OnProcessExit(target_action=process, on_exit=handle))

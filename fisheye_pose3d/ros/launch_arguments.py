@@ -10,25 +10,43 @@ import yaml
 
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import reading
-from fisheye_pose3d.ros.parameters import PARAMETERS, Parameter, nearest_name
+from fisheye_pose3d.ros.parameters import (
+    NODE_NAME,
+    PARAMETERS,
+    RIG_ONLY,
+    Parameter,
+    default_level_frame,
+    entries,
+    nearest_name,
+)
 
-NODE_NAME = "fisheye_pose3d"
 _OWN = (
     Parameter("image", "image", "The camera's image topic."),
     Parameter("rviz", False, "Also start RViz, showing the skeletons and the overlay."),
+    Parameter("nav2", False, "Publish ~/people as /people, where Nav2's social layers listen."),
     Parameter("namespace", "", "One for each camera, to run several nodes side by side."),
     Parameter("params_file", "", "An edited copy of config/default.yaml. Launch arguments override it."),
     Parameter("use_sim_time", False, "Follow /clock."),
 )
 _PLAYER = (
-    Parameter("input", "", "A bag, a video, a folder of images, or a webcam such as /dev/video0."),
+    Parameter("input", "", "A bag, a video, a folder of images, a webcam, or an rtsp:// or http:// address."),
     Parameter("topic", "", "The bag's image topic, if it has several."),
+    Parameter("frame_id", "", "For the images, in place of the bag's own or of camera."),
     Parameter("rate", 1.0, "Times the recorded speed.", (0.01, 100)),
-    Parameter("loop", True, "Start again at the end."),
-    Parameter("rviz", True, "Also start RViz."),
+    Parameter("loop", False, "Start again at the end. Without it, the launch ends with the clip."),
+    Parameter("rviz", True, "Also start RViz, if it is installed."),
 )
-POSE_ARGUMENTS = {argument.name: argument for argument in _OWN} | PARAMETERS
-REPLAY_ARGUMENTS = POSE_ARGUMENTS | {argument.name: argument for argument in _PLAYER}
+
+
+def _arguments(*own: Parameter, without: tuple[str, ...]) -> dict[str, Parameter]:
+    every = {argument.name: argument for argument in (*own, *_OWN, *PARAMETERS.values(), *own)}
+    return {name: argument for name, argument in every.items() if name not in without}
+
+
+POSE_ARGUMENTS = _arguments(without=RIG_ONLY)
+RIG_ARGUMENTS = _arguments(*map(PARAMETERS.__getitem__, RIG_ONLY), without=("image", "default_frame_id"))
+# The player sends raw images to the node's own topic, on its own clock.
+REPLAY_ARGUMENTS = _arguments(*_PLAYER, without=(*RIG_ONLY, "image", "compressed"))
 # Launch itself reads these.
 _LAUNCHS_OWN = ("launch-prefix", "launch-prefix-filter", "emulate_tty", "sigterm_timeout", "sigkill_timeout")
 
@@ -36,12 +54,14 @@ _LAUNCHS_OWN = ("launch-prefix", "launch-prefix-filter", "emulate_tty", "sigterm
 @dataclass(frozen=True)
 class Plan:
     namespace: str | None
-    image_topic: str
+    remappings: list[tuple[str, str]]
     parameters: dict[str, Any]
     rviz_frame: str | None
     """RViz's fixed frame; None for no RViz."""
     player: list[str]
     """The command line that feeds the node, if any."""
+    address: str
+    """Of a network camera. It may hold a password, so it is left out of `player`, which launch prints."""
     warnings: list[str]
 
 
@@ -56,31 +76,40 @@ def plan(arguments: Mapping[str, Parameter], passed: Mapping[str, str], outer_na
         name: arguments[name].parsed(text) for name, text in passed.items() if text and name in arguments
     }
     if replaying := "input" in arguments:
-        given |= {"use_sim_time": True, "image": "image"}
+        given["use_sim_time"] = True
     values: dict[str, Any] = {name: argument.default for name, argument in arguments.items()} | given
-    player = _player(values) if replaying else []
+    player, address = _player(values) if replaying else ([], "")
 
     outer = "" if values["namespace"].startswith("/") else outer_namespace
     namespaces = f"{outer}/{values['namespace']}".replace("/", " ").split()
-    parameters: dict[str, Any] = {}
+    node_name, parameters = "/".join(["", *namespaces, NODE_NAME]), dict[str, Any]()
     if values["params_file"]:
-        path, node_name = Path(values["params_file"]).expanduser(), "/".join(["", *namespaces, NODE_NAME])
+        path = Path(values["params_file"]).expanduser()
         if not (parameters := read_parameters(path, node_name)):
             warnings.append(f"{path} has no parameters for {node_name}; put them under /**")
     # Merged here, since to ROS a file's section for the node outranks launch's parameters.
     parameters |= {name: value for name, value in given.items() if name in (*PARAMETERS, "use_sim_time")}
+    if "images" not in arguments:
+        parameters = {name: value for name, value in parameters.items() if name not in RIG_ONLY}
+    elif not entries(parameters.get("images", "")):
+        raise InputError("images:= must list the cameras' image topics, as in images:=[/a/image,/b/image]")
     if values["rviz"] and not parameters.get("level_frame"):
         # RViz needs a level frame whose name is known now; the camera's own is neither.
-        parameters["level_frame"] = "_".join([*namespaces, NODE_NAME, "floor"])
+        parameters["level_frame"] = default_level_frame(node_name)
     rviz_frame = parameters["level_frame"].lstrip("/") if values["rviz"] else None
-    return Plan(values["namespace"] or None, values["image"], parameters, rviz_frame, player, warnings)
+    remappings = [("image", given["image"])] if "image" in given else []
+    remappings += [("~/people", "/people")] * values["nav2"]
+    return Plan(values["namespace"] or None, remappings, parameters, rviz_frame, player, address, warnings)
 
 
-def _player(values: Mapping[str, Any]) -> list[str]:
-    if not values["input"]:
-        raise InputError("input:= must name a bag, a video, a folder of images or a webcam")
-    line = ["play", str(Path(values["input"]).expanduser()), "--clock", f"--rate={values['rate']}"]
-    return line + ["--loop"] * values["loop"] + [f"--topic={values['topic']}"] * bool(values["topic"])
+def _player(values: Mapping[str, Any]) -> tuple[list[str], str]:
+    if not (source := values["input"]):
+        raise InputError("input:= must name a bag, a video, a folder of images, a webcam or an address")
+    address = source if "://" in source else ""
+    line = [] if address else ["play", str(Path(source).expanduser())]
+    line += ["--clock", f"--rate={values['rate']}"]
+    line += [f"--{name.replace('_', '-')}={values[name]}" for name in ("topic", "frame_id") if values[name]]
+    return line + ["--loop"] * values["loop"], address
 
 
 def read_parameters(path: Path, node_name: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from sensor_msgs.msg import CameraInfo
 from fisheye_pose3d.calibration.files.camera_info import InfoReader
 from fisheye_pose3d.files import reading
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.messages.topics import info_topics
+from fisheye_pose3d.messages.topics import base_topic, info_topics
 from fisheye_pose3d.messages.transforms import tf_name
 from fisheye_pose3d.ros.image_input import ImageInput
 from fisheye_pose3d.ros.subscription import MatchedSubscription
@@ -86,7 +86,7 @@ class LensInput:
             or (heard.used is not False and (not cameras or cameras & heard.cameras))
         }
         if self._foreign:
-            others = {topic.removesuffix("/compressed") for topic in self._images.other_topics()}
+            others = {base_topic(topic) for topic in self._images.other_topics()}
             self._shared = any(
                 topic.rpartition("/")[0] == self._folder for topic in others - {self._images.base_topic}
             )

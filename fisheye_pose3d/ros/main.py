@@ -12,11 +12,14 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from fisheye_pose3d.files import reading
+from fisheye_pose3d.ros.transport import room_for_images
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # A signal is noticed within this time.
 _TURN_S = 0.25
+# Three overlays of 1280 pixels a side.
+_OVERLAYS_MB = 16
 
 
 def run_node(arguments: list[str]) -> None:
@@ -27,7 +30,8 @@ def run_node(arguments: list[str]) -> None:
     try:
         from fisheye_pose3d.ros.node import PoseNode
 
-        node, stop = PoseNode(), threading.Event()
+        with room_for_images(_OVERLAYS_MB):
+            node, stop = PoseNode(), threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
         logging.getLogger("fisheye_pose3d").addHandler(_ToRos(node.get_logger()))

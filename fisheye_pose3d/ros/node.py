@@ -1,140 +1,165 @@
-"""The node: joins its parts, watches its inputs, and hands the newest image to the worker."""
+"""The node's lifecycle. Configured, it has a `Pipeline`; active, that listens to the cameras."""
 
-import time
+import gc
+import sys
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
-import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.srv import ChangeState
 from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
-from fisheye_pose3d.estimator import PoseEstimator
-from fisheye_pose3d.messages.locator import Locator
-from fisheye_pose3d.ros.calibration import NodeCalibration
+from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.ros.configuration import Configuration
 from fisheye_pose3d.ros.diagnostics import Diagnostics
-from fisheye_pose3d.ros.health import ERROR, WARN
-from fisheye_pose3d.ros.image_input import ImageInput
-from fisheye_pose3d.ros.lens_input import LensInput
-from fisheye_pose3d.ros.optional import OptionalMessages
-from fisheye_pose3d.ros.outputs import Outputs
-from fisheye_pose3d.ros.processor import Processor
-from fisheye_pose3d.ros.tf import NodeTf
-from fisheye_pose3d.ros.worker import Worker
+from fisheye_pose3d.ros.parameters import NODE_NAME
+from fisheye_pose3d.ros.pipeline import Pipeline
 
 # A new publisher's quality of service is matched within this time.
 _WATCH_S = 0.25
-# Far longer than the first frame takes on a slow machine, which also learns the lens from it.
-_STUCK_S = 60
 
 
-class PoseNode(Node):  # type: ignore[misc]
+class PoseNode(LifecycleNode):  # type: ignore[misc]
     """`options` are those of `rclpy.node.Node`. Raises `InputError` for a bad parameter or file."""
 
     def __init__(self, **options: Any) -> None:
         # Kilted also destroys a node whose start has failed, so this holds only what is open so far.
         self._open = ExitStack()
-        super().__init__("fisheye_pose3d", **options)
-        self._config = config = Configuration(self)
-        self._images = images = ImageInput(
-            self,
-            self._receive,
-            self._miss,
-            compressed=config["compressed"],
-            reliability=config["reliability"],
-        )
-        self._lens = LensInput(self, images, config["camera_info"])
-        self._calibration = NodeCalibration(self, config, images.base_topic)
-        self.get_logger().info("loading the networks")
-        self._estimator = PoseEstimator(
-            config["preset"], config["weights"] or None, config["device"], threads=config["threads"]
-        )
-        self._stream = self._open.enter_context(self._estimator.stream_from(self._calibration.sources))
-        self.diagnostics = Diagnostics(self, images.topic)
-        self._worker = Worker(self.diagnostics.failure)
-        self._open.callback(self._worker.stop)
-        self._calibration.start(self._stream, self._worker)
-
-        optional = OptionalMessages(self.get_logger())
-        self._outputs = Outputs(self, optional, rep155=config["rep155"])
-        self._locator = Locator(config["fixed_frame"], config["floor_frame"])
-        tf2_msgs = optional.load("tf2_msgs")
-        self._tf = NodeTf(self, tf2_msgs, self._locator, config["level_frame"]) if tf2_msgs else None
-        self._processor = Processor(
-            config, images, self._lens, self._locator, self._tf, self._stream, self._outputs, self.diagnostics
-        )
-
-        self._paused = self._stalled = False
-        self._heard_s = time.monotonic()
+        self.pipeline: Pipeline | None = None
+        super().__init__(NODE_NAME, **options)
+        self._config = Configuration(self, in_use=lambda: self.pipeline is not None)
+        self.diagnostics = Diagnostics(self, "pose estimation")
+        self._statuses = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._paused, self._released, self._starting = False, False, self._config["autostart"]
+        self._start_error: Exception | None = None
+        self._refuse_impossible_transitions()
         self.create_service(SetBool, "~/pause", self._pause)
         # On the steady clock, these also run while simulated time stands still.
         self.create_timer(_WATCH_S, self._watch, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.create_timer(1.0, self._diagnose, clock=Clock(clock_type=ClockType.STEADY_TIME))
-        self._watch()
-        self.get_logger().info(
-            f"ready: preset {self._estimator.preset} on {self._estimator.device}, listening to {images.topic}"
-        )
+        if not self._starting:
+            self.get_logger().info("ready: unconfigured, and waiting for a lifecycle transition")
+            return
+        for transition in (self.trigger_configure, self.trigger_activate):
+            transition()
+            if self._start_error:
+                raise self._start_error
+        self._starting = False
+
+    @property
+    def state(self) -> str:
+        """The lifecycle's name for it, such as "inactive"."""
+        return self._state_machine.current_state[1]
+
+    def on_configure(self, _: Any) -> Any:
+        return self._transition(self._configure)
+
+    def on_activate(self, _: Any) -> Any:
+        return self._transition(self._activate)
+
+    def on_deactivate(self, _: Any) -> Any:
+        return self._transition(self._deactivate)
+
+    def on_cleanup(self, _: Any) -> Any:
+        return self._transition(self._release)
+
+    def on_shutdown(self, _: Any) -> Any:
+        self._transition(self._deactivate)
+        return self._transition(self._release)
 
     def destroy_node(self) -> None:
         self._open.close()
         super().destroy_node()
 
-    def _receive(self, serialised: bytes) -> None:
-        self._heard_s, self._stalled, health = time.monotonic(), False, self.diagnostics.health
-        health.count("received")
-        health.solved("input")
-        if self._worker.offer(partial(self._processor.attempt, serialised, self._heard_s)):
-            health.count("dropped")
+    def _transition(self, action: Callable[[], object]) -> Any:
+        """rclpy would swallow an exception without a word."""
+        try:
+            action()
+        except Exception as error:
+            if self._starting:
+                self._start_error = error
+            elif isinstance(error, InputError):
+                self.get_logger().error(str(error))
+            else:
+                self.diagnostics.failure(error)
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
 
-    def _miss(self, frames: int) -> None:
-        for event in ("received", "dropped", "missed"):
-            self.diagnostics.health.count(event, frames)
+    def _configure(self) -> None:
+        with ExitStack() as opened:
+            opened.callback(self._destroy_all_but, {*self.publishers, *self.services, *self.subscriptions})
+            self.pipeline = Pipeline(self, self._config, self.diagnostics, opened)
+            self._open = opened.pop_all()
+
+    def _activate(self) -> None:
+        assert self.pipeline
+        self._paused = False
+        self.pipeline.resume()
+        self.get_logger().info(f"ready: {self.pipeline.summary}")
+
+    def _deactivate(self) -> None:
+        if self.pipeline:
+            self.pipeline.suspend()
+            self.pipeline.worker.finish()
+
+    def _release(self) -> None:
+        self._open.close()
+        # The executor holds on to the pipeline's callbacks until its next turn, so `_watch` does the rest.
+        self.pipeline, self._released = None, True
+
+    def _free_memory(self) -> None:
+        self._released = False
+        gc.collect()
+        # PyTorch would keep the networks' memory on the GPU for its next use.
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
+
+    def _destroy_all_but(self, kept: set[Any]) -> None:
+        for entities, destroy in (
+            (self.publishers, self.destroy_publisher),
+            (self.services, self.destroy_service),
+            (self.subscriptions, self.destroy_subscription),
+        ):
+            for entity in set(entities) - kept:
+                destroy(entity)
+
+    def _refuse_impossible_transitions(self) -> None:
+        """rclpy raises at one that is asked for by number, as Nav2's manager does, and never answers."""
+        change = self._service_change_state.callback
+
+        def answer(request: ChangeState.Request, response: ChangeState.Response) -> ChangeState.Response:
+            possible = [number for number, *_ in self._state_machine.available_transitions]
+            if request.transition.label or request.transition.id in possible:
+                return change(request, response)
+            self.get_logger().warning(
+                f"transition {request.transition.id} is not possible while the node is {self.state}. "
+                "Under a lifecycle manager, start it with autostart:=false"
+            )
+            return response
+
+        self._service_change_state.callback = answer
 
     def _watch(self) -> None:
-        if self._paused:
-            return
-        if self._tf:
-            self._tf.refresh()
-        self._lens.refresh()
-        # The time is read before the waiting images are taken, so a busy node never blames the camera.
-        now_s = time.monotonic()
-        self._images.subscription.refresh()
-        if now_s - self._heard_s > self._config["input_timeout"]:
-            self.diagnostics.complain(
-                "input", self._images.silence(), ERROR if self._processor.frame else WARN
-            )
-            if not self._stalled:
-                self._stalled = True
-                self._worker.submit(self._outputs.withdraw)
+        if self._released:
+            self._free_memory()
+        if self.pipeline and self.pipeline.running:
+            self.pipeline.watch()
 
     def _pause(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
-        """Pausing also unsubscribes, since receiving large images costs CPU by itself."""
-        self._paused, self._heard_s = request.data, time.monotonic()
-        if self._paused:
-            self._images.subscription.close()
-            self._lens.close()
-            if self._tf:
-                self._tf.close()
-            self.diagnostics.health.solved("input")
-            self._worker.submit(self._outputs.withdraw)
-        self._watch()
+        if not self.pipeline or self.state != "active":
+            response.message = f"the node is {self.state}"
+            return response
+        self._paused = request.data
+        (self.pipeline.suspend if self._paused else self.pipeline.resume)()
         response.success, response.message = True, "paused" if self._paused else "running"
         return response
 
     def _diagnose(self) -> None:
-        (values, warnings), frame = self._calibration.report(), self._processor.frame
-        if (busy_s := self._worker.busy_s) > _STUCK_S:
-            self.diagnostics.complain("stuck", f"one frame has taken {busy_s:.0f} s so far", ERROR)
-        values |= {
-            "calibration": self._lens.source(values["calibration"]),
-            "device": self._estimator.device,
-            "preset": self._estimator.preset,
-            "fixed frame": self._locator.fixed_frame or "none",
-            "people": str(len(frame.people) if frame else 0),
-            "up": str(np.round(frame.up, 3).tolist()) if frame else "unknown",
-            "height (m)": f"{frame.height:.2f}" if frame and frame.height else "unknown",
-        }
-        state = "paused" if self._paused else "running" if frame else "waiting for images"
-        self.diagnostics.publish(state, values, warnings + self._lens.warnings)
+        idle = self.state if self.state != "active" else "paused" if self._paused else None
+        statuses = self.pipeline.statuses(idle) if self.pipeline else [self.diagnostics.status(idle=idle)]
+        header = Header(stamp=self.get_clock().now().to_msg())
+        self._statuses.publish(DiagnosticArray(header=header, status=statuses))

@@ -10,7 +10,7 @@ _LOSSES = {
     "fisheye_pose3d_msgs": "~/skeletons is off",
     "vision_msgs": "~/detections is off",
     "people_msgs": "~/people is off",
-    "hri_msgs": "humans/bodies/* is off",
+    "hri_msgs": "/humans/bodies/* is off",
     "tf2_msgs": "tf is neither read nor published",
 }
 _BUILD = "colcon build --base-paths src/fisheye_pose3d src/fisheye_pose3d/interfaces"

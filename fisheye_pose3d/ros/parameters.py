@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,6 +12,7 @@ from fisheye_pose3d.calibration.hints import MAX_HEIGHT_M
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.perception.settings import THRESHOLD_RANGES, Thresholds
 
+NODE_NAME = "fisheye_pose3d"
 _TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 # The share of letters that two names have in common, from which one is taken for a slip of the other.
 _NEAR_MISS = 0.75
@@ -26,6 +27,8 @@ class Parameter:
     choices: tuple[str, ...] = ()
     live: bool = False
     """Whether it can change while the node runs."""
+    listed: bool = False
+    """Whether it may be a list, with an entry for each of a rig's cameras. It is kept as text."""
 
     @property
     def constraint(self) -> str:
@@ -44,6 +47,8 @@ class Parameter:
             and (kind is float or float(value).is_integer())
         ):
             value = kind(value)
+        if self.listed and isinstance(value, Sequence) and not isinstance(value, str):
+            value = ",".join(map(str, value))
         if kind is str and type(value) is int:
             value = str(value)
         if type(value) is not kind:
@@ -79,6 +84,16 @@ class Parameter:
         return numbers
 
 
+def entries(text: str) -> list[str]:
+    """Of a listed parameter: "a,b" or "[a, 'b']"."""
+    text = text.strip().removeprefix("[").removesuffix("]")
+    return [entry.strip(" '\"") for entry in text.split(",")] if text.strip() else []
+
+
+def default_level_frame(full_node_name: str) -> str:
+    return f"{full_node_name.strip('/').replace('/', '_')}_floor"
+
+
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
     """The one that `name` is likely a slip for."""
     return next(iter(get_close_matches(name.lower(), list(known), 1, _NEAR_MISS)), None)
@@ -95,6 +110,16 @@ _TABLE = (
     Parameter("device", "auto", "auto, cpu, cuda, cuda:N, or eager for plain PyTorch on the CPU."),
     Parameter("weights", "", "A weights folder or file from training. Empty for the shipped ones."),
     Parameter("threads", 0, "The most CPU threads to compute on. 0 chooses by the work.", (0, 256)),
+    Parameter(
+        "max_frame_time",
+        0.2,
+        "Seconds that a frame may take. To keep to this and to the camera's rate, far and still people are "
+        "looked at less often. 0 takes as long as it needs.",
+        (0, 60),
+        live=True,
+    ),
+    Parameter("autostart", True, "Configure and activate at once. False leaves that to a lifecycle manager."),
+    Parameter("pictures", True, "False keeps people's pictures off every topic: no overlay, and no crops."),
     Parameter("compressed", False, "Subscribe to CompressedImage on the image topic plus /compressed."),
     Parameter(
         "reliability",
@@ -106,13 +131,26 @@ _TABLE = (
         "camera_info",
         "",
         "The CameraInfo topic. Empty for the image topic's sibling; none to ignore CameraInfo.",
+        listed=True,
+    ),
+    Parameter(
+        "projection",
+        "auto",
+        "What the pictures are. auto recognises a 360-degree camera's; single is one lens.",
+        choices=("auto", "single", "dual_fisheye", "equirectangular"),
     ),
     Parameter(
         "calibration",
         "",
         "A file from ROS, Kalibr, OpenCV or another tool. Empty to use camera_info, or else learn the lens.",
+        listed=True,
     ),
-    Parameter("calibration_name", "", "Which of that file's cameras, by name or index. Empty for the first."),
+    Parameter(
+        "calibration_name",
+        "",
+        "Which of that file's cameras, by name or index. Empty for the first.",
+        listed=True,
+    ),
     Parameter(
         "saved_calibration",
         "",
@@ -137,8 +175,14 @@ _TABLE = (
         "",
         "If set, a tf child of the image's frame is published under this name: on the floor, z up.",
     ),
+    Parameter(
+        "output_frame",
+        "",
+        "The frame that people are published in: a tf frame such as map, or floor for level_frame. "
+        "Empty for the image's.",
+    ),
     Parameter("default_frame_id", "camera", "Stands in for an empty frame_id, which RViz and tf reject."),
-    Parameter("rep155", True, "Publish humans/bodies/* and body tf frames, if hri_msgs is installed."),
+    Parameter("rep155", True, "Publish /humans/bodies/* and their tf frames, if hri_msgs is installed."),
     Parameter(
         "input_timeout",
         3.0,
@@ -154,7 +198,20 @@ _TABLE = (
     ),
     _threshold("max_people", "Past this many, the nearest are kept and diagnostics say so."),
 )
-PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
+_RIG = (
+    Parameter("images", "", "For a rig: its cameras' image topics, in a list.", listed=True),
+    Parameter(
+        "cameras", "", "For a rig: its cameras' names. Empty to name them by their topics.", listed=True
+    ),
+    Parameter(
+        "distance",
+        "",
+        "For a rig: two cameras, and the metres between them, as [door, window, 4.2].",
+        listed=True,
+    ),
+)
+PARAMETERS = {parameter.name: parameter for parameter in _TABLE + _RIG}
+RIG_ONLY = tuple(parameter.name for parameter in _RIG)
 
 
 def defaults_yaml() -> str:
@@ -164,7 +221,7 @@ def defaults_yaml() -> str:
         "/**:",
         "  ros__parameters:",
     ]
-    for parameter in _TABLE:
+    for parameter in PARAMETERS.values():
         notes = [parameter.description, parameter.constraint and f"{parameter.constraint.capitalize()}."]
         comment = " ".join(filter(None, [*notes, "Can change at run time." * parameter.live]))
         lines += [f"    # {comment}", f"    {parameter.name}: {json.dumps(parameter.default)}"]

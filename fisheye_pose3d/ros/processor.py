@@ -1,90 +1,81 @@
-"""Takes one image message through the stream to the outputs, on the worker's thread."""
+"""Takes the cameras' newest pictures through one step to the outputs, on the worker's thread."""
 
 import time
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.images import Levels
-from fisheye_pose3d.messages.images import decode_message
-from fisheye_pose3d.messages.locator import Location, Locator
-from fisheye_pose3d.messages.optical import OpticalStream
-from fisheye_pose3d.messages.transforms import TransformError, nanoseconds, seconds, tf_name
-from fisheye_pose3d.results import Frame
+from fisheye_pose3d.messages.transforms import TransformError
+from fisheye_pose3d.ros.arrangement import Arrangement, Engine, Result
+from fisheye_pose3d.ros.budget import Budget
+from fisheye_pose3d.ros.camera_input import Shot
 from fisheye_pose3d.ros.configuration import Configuration
 from fisheye_pose3d.ros.diagnostics import Diagnostics
 from fisheye_pose3d.ros.health import WARN
-from fisheye_pose3d.ros.image_input import ImageInput
-from fisheye_pose3d.ros.lens_input import LensInput
-from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.outputs import Outputs
 from fisheye_pose3d.ros.tf import NodeTf
-from fisheye_pose3d.stream import Stream
 
 
 @dataclass
 class Processor:
     config: Configuration
-    images: ImageInput
-    lens: LensInput
-    locator: Locator
-    tf: NodeTf | None
-    stream: Stream
+    arrangement: Arrangement
+    engine: Engine
+    tf: NodeTf
     outputs: Outputs
     diagnostics: Diagnostics
-    frame: Frame | None = None
-    """The latest result."""
+    budget: Budget = field(default_factory=Budget)
+    people: int = 0
+    """How many the latest result had."""
 
-    def __post_init__(self) -> None:
-        self._optical, self._levels = OpticalStream(self.stream), Levels()
-
-    def attempt(self, serialised: bytes, received_s: float) -> None:
+    def attempt(self) -> None:
         """Whatever goes wrong with one frame, even a GPU out of memory, the next is processed."""
-        health = self.diagnostics.health
+        began_s = time.monotonic()
+        if not (shots := [shot for camera in self.arrangement.cameras if (shot := camera.take())]):
+            return
         try:
-            self._process(self.images.unpack(serialised))
-            health.processed(time.monotonic() - received_s)
-        except InputError as error:
-            health.count("rejected")
-            self.diagnostics.complain("rejected", f"a frame was dropped: {error}")
+            self._process(shots)
+            self.budget.learn(time.monotonic() - began_s, self.engine.stages_s)
         except Exception as error:
-            health.count("failed")
-            self.diagnostics.failure(error, "inference")
+            for shot in shots:
+                shot.error = error
+        for shot in shots:
+            if shot.error:
+                shot.camera.give_up(shot.error)
+            else:
+                shot.camera.diagnostics.health.processed(time.monotonic() - shot.received_s)
 
-    def _process(self, message: Any) -> None:
-        image, stamp = decode_message(message, self._levels), message.header.stamp
-        frame_id = tf_name(message.header.frame_id) or tf_name(self.config["default_frame_id"])
-        size = image.shape[1], image.shape[0]
-        if rivals := self.images.rivals(frame_id, size):
-            self.diagnostics.complain("rivals", rivals)
-        camera, location = self._camera(frame_id, size), self._location(frame_id, seconds(stamp))
-        self.stream.thresholds = self.config.thresholds
-        frame, result_frame_id = self._optical.step(image, seconds(stamp), frame_id, camera, location)
-        self.lens.judge(used=self.stream.calibration_status.lens.source == "received")
-        self.frame, header = frame, make.header(nanoseconds(stamp), result_frame_id)
-        try:
-            if self.tf:
-                self.tf.publish(header, frame)
-        except TransformError as error:
-            self.diagnostics.complain("level", f"the floor's frame is not published: {error}")
-        self.outputs.publish(header, frame, image)
-        if frame.left_out:
+    def values(self) -> dict[str, str]:
+        """For diagnostics."""
+        budget_s = self.engine.budget_s
+        return {
+            "people": str(self.people),
+            "fixed frame": self.tf.locator.fixed_frame or "none",
+            "network budget (ms)": "none" if budget_s is None else f"{1000 * budget_s:.0f}",
+        }
+
+    def _process(self, shots: list[Shot]) -> None:
+        rate_hz = sum(camera.rate_hz for camera in self.arrangement.cameras)
+        interval_s = len(shots) / rate_hz if rate_hz else None
+        self.engine.budget_s = self.budget.for_step(interval_s, self.config["max_frame_time"])
+        self.engine.thresholds = self.config.thresholds
+        self.tf.catch_up()
+        if (result := self.arrangement.step(shots)) is None:
+            return
+        self.people = len(result.scene.people)
+        self.diagnostics.complain_of(self.tf.problems)
+        self._publish(result)
+        if result.left_out:
             self.diagnostics.health.problem(
-                "crowd", WARN, f"{frame.left_out} people past max_people are left out; the nearest are kept"
+                "crowd", WARN, f"{result.left_out} people past max_people are left out; the nearest are kept"
             )
 
-    def _camera(self, frame_id: str, size: tuple[int, int]) -> Camera | None:
+    def _publish(self, result: Result) -> None:
+        self.outputs.publish_views(result)
         try:
-            return self.lens.camera(frame_id, size)
-        except InputError as error:
-            self.diagnostics.complain("lens", f"{self.lens.topic} is ignored: {error}")
-            return self.lens.camera(frame_id, size)
-
-    def _location(self, frame_id: str, stamp_s: float) -> Location:
-        if self.tf:
-            self.tf.catch_up()
-        location = self.locator.locate(frame_id, stamp_s)
-        for part, problem in location.problems.items():
-            self.diagnostics.complain(part, problem)
-        return location
+            header, pose = self.tf.to_output_frame(result.header, result.floor)
+        except TransformError as error:
+            # Many consumers never read the header, so positions in another frame would mislead them.
+            self.diagnostics.complain("output", f"people are not published in output_frame: {error}")
+            self.outputs.withdraw()
+            return
+        scene = result.scene if pose is None else result.scene.moved(pose)
+        self.outputs.publish_people(replace(result, header=header, scene=scene))

@@ -3,22 +3,27 @@
 import zlib
 from typing import Any
 
-import cv2
 import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image
-from std_msgs.msg import Header
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, cross, unit
 from fisheye_pose3d.geometry.regions import box_outline
-from fisheye_pose3d.geometry.skeleton import SHOULDERS
-from fisheye_pose3d.results import Frame, Person
+from fisheye_pose3d.geometry.skeleton import JOINT_NAMES, SHOULDERS, body_axes, mid_hip
+from fisheye_pose3d.messages.scene import all_joints
+from fisheye_pose3d.results import Person
+from fisheye_pose3d.ros.arrangement import Result, View
 from fisheye_pose3d.ros.distributions import PublisherEventCallbacks
 from fisheye_pose3d.ros.messages import make
+from fisheye_pose3d.viz.mosaic import fitted
 
 # Skeleton2D's order, as COCO indices; 17 is the neck.
 _ORDER = [0, 17, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 1, 2, 3, 4]
+_NOSE, _LEFT_EAR, _RIGHT_EAR = map(JOINT_NAMES.index, ("nose", "left_ear", "right_ear"))
 _CROP_SIDE_PX = 128
+_POSTURES = {"standing": "STANDING", "sitting": "SITTING", "lying": "LAYING"}
+# Global, whatever the node's namespace: libhri listens nowhere else.
+_BODIES = "/humans/bodies"
 
 
 def body_prefix(node_name: str) -> str:
@@ -44,65 +49,86 @@ def cropped(image: Array, roi: Array) -> Array:
     low, high = roi.reshape(2, 2) * size
     left, top = np.minimum(low.astype(int), size - 1)
     right, bottom = np.maximum(np.ceil(high).astype(int), (left + 1, top + 1))
-    part = image[top:bottom, left:right]
-    width, height = np.maximum(np.array(part.shape[1::-1]) * _CROP_SIDE_PX // max(part.shape[:2]), 1).tolist()
-    square = np.zeros((_CROP_SIDE_PX, _CROP_SIDE_PX, 3), np.uint8)
-    x = (_CROP_SIDE_PX - width) // 2
-    y = (_CROP_SIDE_PX - height) // 2
-    square[y : y + height, x : x + width] = cv2.resize(part, (width, height), interpolation=cv2.INTER_AREA)
-    return square
+    return fitted(image[top:bottom, left:right], _CROP_SIDE_PX)
+
+
+def head_poses(joints: Array) -> tuple[Array, Array]:
+    """Positions between the ears, and rotations with x towards the nose and y towards the left ear."""
+    centres = (joints[:, _LEFT_EAR] + joints[:, _RIGHT_EAR]) / 2
+    left = unit(joints[:, _LEFT_EAR] - joints[:, _RIGHT_EAR])
+    up = unit(cross(joints[:, _NOSE] - centres, left))
+    axes = np.stack([cross(left, up), left, up], -1)
+    # A face whose joints lie in one line has no axes of its own.
+    return centres, np.where(np.linalg.det(axes)[:, None, None] > 0.5, axes, body_axes(joints))
 
 
 class BodyPublishers:
-    """A body's publishers exist only while it is tracked."""
+    """A body's publishers exist only while it is tracked. Without `pictures` there are no crops."""
 
-    def __init__(self, node: Node, hri_msgs: Any, tf2_msgs: Any) -> None:
+    def __init__(self, node: Node, hri_msgs: Any, tf2_msgs: Any, *, pictures: bool) -> None:
         self._node, self._hri, self._tf2 = node, hri_msgs, tf2_msgs
         self._prefix = body_prefix(node.get_fully_qualified_name())
-        self._tracked = node.create_publisher(hri_msgs.IdsList, "humans/bodies/tracked", 1)
+        self._tracked = node.create_publisher(hri_msgs.IdsList, f"{_BODIES}/tracked", 1)
         self._tf = node.create_publisher(tf2_msgs.TFMessage, "/tf", 100) if tf2_msgs else None
-        self._bodies: dict[str, list[Any]] = {}
+        self._kinds = {
+            "posture": hri_msgs.BodyPosture,
+            "roi": hri_msgs.NormalizedRegionOfInterest2D,
+            "skeleton2d": hri_msgs.Skeleton2D,
+        } | ({"cropped": Image} if pictures else {})
+        self._bodies: dict[str, dict[str, Any]] = {}
 
-    def publish(self, header: Header, frame: Frame, image: Array | None) -> None:
-        people = {f"{self._prefix}{person.id}": person for person in frame.people}
+    def publish(self, result: Result) -> None:
+        people = {f"{self._prefix}{person.id}": person for person in result.scene.people}
         for gone in self._bodies.keys() - people.keys():
-            for publisher in self._bodies.pop(gone):
+            for publisher in self._bodies.pop(gone).values():
                 self._node.destroy_publisher(publisher)
         for name, person in people.items():
-            self._publish_body(name, header, person, frame, image)
+            self._bodies[name] = self._bodies.get(name) or self._advertise(name)
+            view = result.views.get(result.seen_by.get(person.id, ""))
+            for topic, publisher in self._bodies[name].items():
+                if not publisher.get_subscription_count():
+                    continue
+                if topic == "posture":
+                    number = getattr(self._hri.BodyPosture, _POSTURES.get(person.posture, "OTHER"))
+                    publisher.publish(self._hri.BodyPosture(header=result.header, posture=number))
+                elif view:
+                    publisher.publish(self._in_picture(topic, person, view))
         if self._tf and people:
-            frames = [
-                make.transform(header, f"body_{name}", person.root, person.orientation)
-                for name, person in people.items()
-            ]
-            self._tf.publish(self._tf2.TFMessage(transforms=frames))
-        self._tracked.publish(self._hri.IdsList(header=header, ids=list(people)))
-
-    def _publish_body(
-        self, name: str, header: Header, person: Person, frame: Frame, image: Array | None
-    ) -> None:
-        hri, size = self._hri, (frame.camera.width, frame.camera.height)
-        if name not in self._bodies:
-            kinds = {"roi": hri.NormalizedRegionOfInterest2D, "skeleton2d": hri.Skeleton2D, "cropped": Image}
-            # Without event handlers the executor holds no part of them, so this thread may destroy them.
-            quiet = PublisherEventCallbacks(use_default_callbacks=False)
-            self._bodies[name] = [
-                self._node.create_publisher(kind, f"humans/bodies/{name}/{topic}", 1, event_callbacks=quiet)
-                for topic, kind in kinds.items()
-            ]
-        roi_topic, skeleton_topic, cropped_topic = self._bodies[name]
-        if roi_topic.get_subscription_count():
-            xmin, ymin, xmax, ymax = region_of_interest(person, size).tolist()
-            roi_topic.publish(
-                hri.NormalizedRegionOfInterest2D(
-                    header=header, xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax, c=person.score
-                )
+            joints = all_joints(result.scene)
+            poses = map(
+                np.concatenate, zip((mid_hip(joints), body_axes(joints)), head_poses(joints), strict=True)
             )
-        if skeleton_topic.get_subscription_count():
-            joints = [
-                hri.NormalizedPointOfInterest2D(x=x, y=y, c=c)
-                for x, y, c in skeleton_2d(person, size).tolist()
-            ]
-            skeleton_topic.publish(hri.Skeleton2D(header=header, skeleton=joints))
-        if image is not None and cropped_topic.get_subscription_count():
-            cropped_topic.publish(make.image(header, cropped(image, region_of_interest(person, size))))
+            children = [f"{part}_{name}" for part in ("body", "head") for name in people]
+            self._tf.publish(self._tf2.TFMessage(transforms=make.transforms(result.header, children, *poses)))
+        self._tracked.publish(self._hri.IdsList(header=result.header, ids=list(people)))
+
+    def warnings(self) -> tuple[str, ...]:
+        topic = self._tracked.topic_name
+        if not (self._tracked.get_subscription_count() and self._node.count_publishers(topic) > 1):
+            return ()
+        return (
+            f"{topic} has several publishers, and each list replaces the others'; "
+            "use rig.launch.py for several cameras, or set rep155:=false on all nodes but one",
+        )
+
+    def _advertise(self, name: str) -> dict[str, Any]:
+        # Without event handlers the executor holds no part of them, so this thread may destroy them.
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        return {
+            topic: self._node.create_publisher(kind, f"{_BODIES}/{name}/{topic}", 1, event_callbacks=quiet)
+            for topic, kind in self._kinds.items()
+        }
+
+    def _in_picture(self, topic: str, person: Person, view: View) -> Any:
+        hri, size = self._hri, (view.frame.camera.width, view.frame.camera.height)
+        if topic == "skeleton2d":
+            joints = skeleton_2d(person, size).tolist()
+            points = [hri.NormalizedPointOfInterest2D(x=x, y=y, c=c) for x, y, c in joints]
+            return hri.Skeleton2D(header=view.header, skeleton=points)
+        roi = region_of_interest(person, size)
+        if topic == "cropped":
+            return make.image(view.header, cropped(view.image, roi))
+        xmin, ymin, xmax, ymax = roi.tolist()
+        return hri.NormalizedRegionOfInterest2D(
+            header=view.header, xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax, c=person.score
+        )

@@ -1,4 +1,4 @@
-"""The node's side of tf: what it hears, and the static frames that it adds."""
+"""The node's side of tf: what it hears, the static frames that it adds, and the frame of its outputs."""
 
 import time
 from contextlib import suppress
@@ -7,36 +7,46 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Header
 
+from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.messages.bag_types import TF, typestore
 from fisheye_pose3d.messages.locator import Locator
-from fisheye_pose3d.messages.optical import optical_links
-from fisheye_pose3d.messages.transforms import tf_name
-from fisheye_pose3d.results import Frame
+from fisheye_pose3d.messages.transforms import Link, TransformError, seconds, tf_name
+from fisheye_pose3d.ros.configuration import Configuration
 from fisheye_pose3d.ros.messages import make
+from fisheye_pose3d.ros.parameters import default_level_frame
 from fisheye_pose3d.ros.subscription import MatchedSubscription
 
 # Messages on /tf wait for the next frame or refresh. This many are a quarter of a second at 4 kHz.
 _DEPTH = 1000
 # Long enough to hear whether someone else publishes the level frame's name.
 _LISTEN_S = 2.0
-# A change of up, or of the height in metres, that is too small to see.
+# A change of an axis, or of a position in metres, that is too small to see.
 _TOLERANCE = 0.002
 
 
 class NodeTf:
-    """The level frame is the camera's child, so the camera keeps its one parent."""
+    """It only ever adds children of its own, so every other frame keeps its one parent.
 
-    def __init__(self, node: Node, tf2_msgs: Any, locator: Locator, level_frame: str) -> None:
-        self._kind, self._locator, self._level = tf2_msgs.TFMessage, locator, tf_name(level_frame)
-        self._buffer, self._types = locator.transforms, typestore()
-        heard, sent = (
-            QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL) for depth in (100, 1)
-        )
-        node.create_subscription(
-            self._kind, "/tf_static", lambda tf: self._buffer.add(tf.transforms, static=True), heard
-        )
-        self._publisher = node.create_publisher(self._kind, "/tf_static", sent)
+    Without `tf2_msgs` it hears and adds nothing.
+    """
+
+    def __init__(self, node: Node, config: Configuration, tf2_msgs: Any) -> None:
+        self._node, self._kind, self._types = node, tf2_msgs and tf2_msgs.TFMessage, typestore()
+        self.locator = Locator(config["fixed_frame"], config["floor_frame"])
+        self.level, output = tf_name(config["level_frame"]), config["output_frame"]
+        if not self.level and (output == "floor" or config["images"]):
+            self.level = default_level_frame(node.get_fully_qualified_name())
+        self._output = self.level if output == "floor" else tf_name(output)
+        self.outputs_on_the_floor = bool(self.level) and self._output == self.level
+        self._always_listens = bool(config["images"] or (self._output and not self.outputs_on_the_floor))
+        self.problems: dict[str, str] = {}
+        """As of the last `publish`."""
+        self._first_frame_s: float | None = None
+        self._level_is_ours, self._sent = False, dict[str, Link]()
+        self._statics: Any = None
+        self._publisher = self._kind and node.create_publisher(self._kind, "/tf_static", _latched(1))
         # A robot sends hundreds of these a second: too many to wake the executor for, or for rclpy to unpack.
         self._moving = MatchedSubscription(
             node,
@@ -46,44 +56,84 @@ class NodeTf:
             depth=_DEPTH,
             reliability="best_effort",
             raw=True,
-            polled=True,
+            held=lambda: True,
         )
-        self._first_frame_s: float | None = None
-        self._level_is_ours = False
-        self._parent, self._mount = "", np.zeros(4)
 
     def refresh(self) -> None:
-        if self._locator.needs_tf or (self._level and not self._level_is_ours):
+        if not self._kind:
+            return
+        self._statics = self._statics or self._node.create_subscription(
+            self._kind,
+            "/tf_static",
+            lambda tf: self.locator.transforms.add(tf.transforms, static=True),
+            _latched(100),
+        )
+        if self._always_listens or self.locator.needs_tf or (self.level and not self._level_is_ours):
             self._moving.refresh()
+            self._moving.drain()
         else:
-            self.close()
+            self._moving.close()
 
     def catch_up(self) -> None:
         self._moving.drain()
 
     def close(self) -> None:
         self._moving.close()
+        if self._statics:
+            self._node.destroy_subscription(self._statics)
+            self._statics = None
 
-    def publish(self, header: Any, frame: Frame) -> None:
-        """Raises `TransformError` if the level frame's name is in use elsewhere."""
-        self._send(header, frame, changed=header.frame_id != self._parent)
-        if self._level and not self._level_is_ours:
-            self._buffer.check_free(self._level, header.frame_id)
-            self._first_frame_s = self._first_frame_s or time.monotonic()
-            self._level_is_ours = time.monotonic() > self._first_frame_s + _LISTEN_S
-            self._send(header, frame, changed=self._level_is_ours)
+    def publish(
+        self, header: Header, links: dict[str, Link], level: Link | None, under_level: dict[str, Array]
+    ) -> None:
+        """Add `links`, which are by child. Once its name is known to be free, also the level frame.
 
-    def _send(self, header: Any, frame: Frame, *, changed: bool) -> None:
-        mount = np.append(frame.up, frame.height or 0)
-        if changed or (self._level_is_ours and np.abs(mount - self._mount).max() > _TOLERANCE):
-            self._parent, self._mount = header.frame_id, mount
+        `level` is that frame's own link, and `under_level` the poses of its children.
+        """
+        if self._claims_level(level[0] if level else header.frame_id):
+            children = {f"{self.level}_{name}": (self.level, pose) for name, pose in under_level.items()}
+            links = links | children | ({self.level: level} if level else {})
+        if self._publisher and links and _differ(links, self._sent):
+            self._sent = links
             # One latched message must hold them all.
-            links = optical_links(make, header)
-            links += [make.floor_transform(header, self._level, frame)] * self._level_is_ours
-            if links:
-                self._publisher.publish(self._kind(transforms=links))
+            self._publisher.publish(self._kind(transforms=make.links(header.stamp, links)))
+
+    def to_output_frame(self, header: Header, floor: Array) -> tuple[Header, Array | None]:
+        """The outputs' header, and the 4x4 into its frame unless that is `header`'s own.
+
+        `floor` leads to the level frame. Raises `TransformError`.
+        """
+        if self.problems and self.level in (self._output, header.frame_id):
+            raise TransformError(self.problems["level"])
+        if self._output in ("", header.frame_id):
+            return header, None
+        if not self.outputs_on_the_floor:
+            floor = self.locator.pose_in(self._output, header.frame_id, seconds(header.stamp))
+        return Header(stamp=header.stamp, frame_id=self._output), floor
+
+    def _claims_level(self, parent: str) -> bool:
+        if self.level and not self._level_is_ours:
+            try:
+                self.locator.transforms.check_free(self.level, parent)
+            except TransformError as error:
+                self.problems = {"level": f"the floor's frame is not published: {error}"}
+                return False
+            self.problems, self._first_frame_s = {}, self._first_frame_s or time.monotonic()
+            self._level_is_ours = time.monotonic() > self._first_frame_s + _LISTEN_S
+        return self._level_is_ours
 
     def _receive(self, serialised: bytes) -> None:
         with suppress(UnicodeDecodeError):
             message: Any = self._types.deserialize_cdr(serialised, TF)
-            self._buffer.add(message.transforms, static=False)
+            self.locator.transforms.add(message.transforms, static=False)
+
+
+def _latched(depth: int) -> QoSProfile:
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def _differ(links: dict[str, Link], others: dict[str, Link]) -> bool:
+    return links.keys() != others.keys() or any(
+        parent != others[child][0] or np.abs(pose - others[child][1]).max() > _TOLERANCE
+        for child, (parent, pose) in links.items()
+    )

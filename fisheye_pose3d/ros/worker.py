@@ -11,11 +11,12 @@ Job = Callable[[], None]
 class Worker:
     """Works in order. An exception goes to `on_error`, and the next job is done."""
 
-    def __init__(self, on_error: Callable[[Exception], None]) -> None:
-        self._on_error, self._changed = on_error, threading.Condition()
+    def __init__(self, on_error: Callable[[Exception], None], on_idle: Callable[[], object]) -> None:
+        self._on_error, self._on_idle, self._changed = on_error, on_idle, threading.Condition()
         self._jobs: deque[Job] = deque()
-        self._replaceable: Job | None = None
-        self._stopping, self._began_s = False, 0.0
+        self._stopping, self._began_s, self._worked_s = False, 0.0, 0.0
+        self.busy = False
+        """Whether it has a job, in hand or waiting."""
         self._thread = threading.Thread(target=self._run, name="inference", daemon=True)
         self._thread.start()
 
@@ -24,19 +25,27 @@ class Worker:
         """For how long it has been at the job in hand."""
         return time.monotonic() - began_s if (began_s := self._began_s) else 0.0
 
+    @property
+    def worked_s(self) -> float:
+        """At all its jobs so far."""
+        return self._worked_s + self.busy_s
+
     def submit(self, job: Job) -> None:
         with self._changed:
             self._jobs.append(job)
-            self._changed.notify()
+            self.busy = True
+            self._changed.notify_all()
 
-    def offer(self, job: Job) -> bool:
-        """Submit `job` in place of the last one offered. Returns whether that one was still waiting."""
+    def offer(self, job: Job) -> None:
+        """Submit `job`, unless it is waiting already."""
         with self._changed:
-            if displaced := self._replaceable:
-                self._jobs.remove(displaced)
-            self._replaceable = job
-            self.submit(job)
-        return displaced is not None
+            if job not in self._jobs:
+                self.submit(job)
+
+    def finish(self) -> None:
+        """Wait until every job is done."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self.busy)
 
     def stop(self) -> None:
         """Finish the job in hand, and drop those waiting."""
@@ -52,14 +61,14 @@ class Worker:
                 job()
             except Exception as error:
                 self._on_error(error)
-            self._began_s = 0.0
-            del job
+            self._worked_s, self._began_s = self.worked_s, 0.0
+            with self._changed:
+                self.busy = bool(self._jobs)
+                self._changed.notify_all()
+            if not self.busy:
+                self._on_idle()
 
     def _next(self) -> Job | None:
         with self._changed:
             self._changed.wait_for(lambda: self._jobs or self._stopping)
-            if self._stopping:
-                return None
-            if self._jobs[0] is self._replaceable:
-                self._replaceable = None
-            return self._jobs.popleft()
+            return None if self._stopping else self._jobs.popleft()

@@ -1,7 +1,10 @@
+import threading
 from contextlib import closing, contextmanager
 
 import pytest
-from harness import Client, NodeProcess, NodeThread
+from harness import PATIENCE_S, Client, NodeProcess, NodeThread
+
+from fisheye_pose3d import Stream
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +29,7 @@ def running(tmp_path_factory, estimator):
 @pytest.fixture
 def threaded(estimator, monkeypatch):
     """Starts a node in this process, on the networks that are already loaded, and its client."""
-    monkeypatch.setattr("fisheye_pose3d.ros.node.PoseEstimator", lambda *_, **__: estimator)
+    monkeypatch.setattr("fisheye_pose3d.ros.pipeline.PoseEstimator", lambda *_, **__: estimator)
 
     @contextmanager
     def start(namespace, *parameters):
@@ -34,3 +37,12 @@ def threaded(estimator, monkeypatch):
             yield node, client
 
     return start
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Inference goes on only while it is set."""
+    gate, step = threading.Event(), Stream.step
+    gate.set()
+    monkeypatch.setattr(Stream, "step", lambda *arguments: gate.wait(PATIENCE_S) and step(*arguments))
+    return gate

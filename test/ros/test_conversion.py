@@ -1,5 +1,7 @@
 """The logic behind the outputs, which needs no optional package."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import yaml
@@ -9,9 +11,11 @@ from support import LENS, LEVEL, ROOT, STANDING, frame_of, person
 from visualization_msgs.msg import Marker, MarkerArray
 
 from fisheye_pose3d import InputError
+from fisheye_pose3d.calibration.sources import PROJECTIONS
 from fisheye_pose3d.geometry.views import turn
 from fisheye_pose3d.messages.builders import body_boxes
 from fisheye_pose3d.messages.markers import marker_array
+from fisheye_pose3d.messages.scene import Scene
 from fisheye_pose3d.ros import rep155
 from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.parameters import PARAMETERS, defaults_yaml
@@ -63,6 +67,30 @@ def test_rep_155_crops_are_128_square(box):
         np.full((100, 100, 3), 9, np.uint8), rep155.region_of_interest(person(box=box), (100, 100))
     )
     assert crop.shape == (128, 128, 3) and crop[64, 64, 0] == 9
+
+
+def test_rep_155_heads_look_where_the_face_does():
+    turned, flat = STANDING.copy(), STANDING.copy()
+    turned[:5], flat[:5] = STANDING[:5] @ turn("y", np.pi / 2), STANDING[0]
+    centres, axes = rep155.head_poses(np.array([STANDING, turned, flat]))
+    np.testing.assert_allclose(centres[0], (0, -0.67, 0))
+    np.testing.assert_allclose(axes[:, :, 0], [(0, 0, -1), (1, 0, 0), (0, 0, -1)], atol=0.11)
+    np.testing.assert_allclose(axes[:, :, 2], [LEVEL] * 3, atol=0.11)
+
+
+def test_a_scene_moves_with_its_velocities_covariances_and_cameras():
+    pose, someone = np.eye(4), replace(person(velocity=(1, 0, 0)), root_covariance=np.diag([1.0, 2, 3]))
+    pose[:3, :3], pose[:3, 3] = turn("z", np.pi / 2), (10, 0, 0)
+    scene = Scene([someone], LEVEL, {"door": np.eye(4)}).moved(pose)
+    (moved,) = scene.people
+    got = [moved.root, moved.velocity, moved.root_covariance.diagonal(), scene.up]
+    np.testing.assert_allclose(got, [(10, 0, 3), (0, 1, 0), (2, 1, 3), (1, 0, 0)], atol=1e-9)
+    *_, pyramid, name = marker_array(make, HEADER, scene, scene.cameras).markers
+    assert (pyramid.points[0].x, len(pyramid.points), name.text) == (10, 16, "door")
+
+
+def test_the_projections_are_the_librarys():
+    assert PARAMETERS["projection"].choices == PROJECTIONS
 
 
 def test_rep_155_ids_start_with_a_letter_and_differ_between_nodes():

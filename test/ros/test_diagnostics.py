@@ -1,12 +1,11 @@
 """What the node says while it is busy, broken or badly connected."""
 
-import threading
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from harness import BLANK, PATIENCE_S
+from harness import BLANK
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 from std_srvs.srv import SetBool, Trigger
@@ -18,24 +17,15 @@ from fisheye_pose3d.ros.outputs import Outputs
 from fisheye_pose3d.ros.throttle import Throttle
 
 
-@pytest.fixture
-def gate(monkeypatch):
-    """Inference goes on only while it is set."""
-    gate, step = threading.Event(), Stream.step
-    gate.set()
-    monkeypatch.setattr(Stream, "step", lambda *arguments: gate.wait(PATIENCE_S) and step(*arguments))
-    return gate
-
-
 def test_during_inference_frames_are_counted_and_services_do_not_stall_the_node(threaded, gate):
     with threaded("busy") as (node, client):
         before = client.settled()
         gate.clear()
         client.camera.publish(client.image(BLANK))
-        client.until(lambda: node.node._worker.busy_s)
+        client.until(lambda: node.node.pipeline.worker.busy_s)
         reset = client.request(Trigger, "reset_calibration")
         # With the executor held up as well, as on a loaded machine.
-        with node.node._images.subscription._lock:
+        with node.node.pipeline.cameras[0].images.subscription._lock:
             for _ in range(100):
                 client.camera.publish(newest := client.image(BLANK))
             client.camera.wait_for_all_acked()
@@ -86,7 +76,9 @@ def test_two_cameras_on_one_topic_and_the_calibrations_warnings(threaded, monkey
         second = client.node.create_publisher(Image, "cam/image_raw", 1)
         client.status(lambda status: "has 2 publishers (/two/client" in status.message, lambda: send("left"))
         client.node.destroy_publisher(second)
-        warning = replace(node.node._stream.calibration_status, warnings=("the lens is unsure",))
+        warning = replace(
+            node.node.pipeline.arrangement.stream.calibration_status, warnings=("the lens is unsure",)
+        )
         monkeypatch.setattr(Stream, "calibration_status", warning)
         assert client.status(lambda status: status.message == "the lens is unsure").level == WARN
 

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from fisheye_pose3d import InputError
-from fisheye_pose3d.ros.launch_arguments import POSE_ARGUMENTS, REPLAY_ARGUMENTS, plan
+from fisheye_pose3d.ros.launch_arguments import POSE_ARGUMENTS, REPLAY_ARGUMENTS, RIG_ARGUMENTS, plan
+from fisheye_pose3d.ros.parameters import entries
 
 FILE = """
 /robot/left/fisheye_pose3d: {ros__parameters: {height: 2, level_frame: mine, min_score: 5e-1}}
@@ -79,9 +80,29 @@ def test_a_strange_argument_is_mentioned_unless_it_is_launchs_own():
 
 
 def test_replay_plays_into_the_node_on_its_clock():
-    result = plan(REPLAY_ARGUMENTS, {"input": "a bag", "loop": "false", "topic": "/a", "rviz": "0"})
+    result = plan(REPLAY_ARGUMENTS, {"input": "a bag", "topic": "/a", "rviz": "0"})
     assert result.player == ["play", "a bag", "--clock", "--rate=1.0", "--topic=/a"]
     assert (result.parameters, result.rviz_frame) == ({"use_sim_time": True}, None)
+
+
+def test_an_address_is_kept_off_the_command_line():
+    result = plan(REPLAY_ARGUMENTS, {"input": "rtsp://me:secret@cam/a", "frame_id": "eye"})
+    assert (result.address, result.player) == (
+        "rtsp://me:secret@cam/a",
+        ["--clock", "--rate=1.0", "--frame-id=eye"],
+    )
+
+
+def test_a_rig_needs_its_images_and_one_camera_ignores_a_files(tmp_path):
+    result = plan(RIG_ARGUMENTS, {"images": "[/a/image, '/b/image']", "nav2": "true"})
+    assert entries(result.parameters["images"]) == ["/a/image", "/b/image"]
+    assert result.remappings == [("~/people", "/people")]
+    for passed, cause in (({}, "images:= must list"), ({"image": "/a"}, "did you mean 'images'")):
+        with pytest.raises(InputError, match=cause):
+            plan(RIG_ARGUMENTS, passed)
+    assert planned(tmp_path, "/**: {ros__parameters: {images: [/a, /b], height: 2}}").parameters == {
+        "height": 2
+    }
 
 
 def test_launch_needs_only_the_libraries_that_package_xml_gives_the_systems_python():

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from harness import BLANK, LATCHED
+from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
+from fisheye_pose3d.geometry.views import turn
 from fisheye_pose3d.messages.transforms import TransformBuffer
 from fisheye_pose3d.ros.messages import make
 
@@ -42,7 +44,10 @@ def test_people_are_tracked_in_odom_and_are_right_in_the_frame_that_is_named(
             client.result(client.image(BLANK, 50))
 
         client.status(lambda status: status.values["fixed frame"] == "odom", drive)
-        client.until(lambda: not any(node.node._locator.locate("eye", t).problems for t in (50, 52.9)), drive)
+        client.until(
+            lambda: not any(node.node.pipeline.tf.locator.locate("eye", t).problems for t in (50, 52.9)),
+            drive,
+        )
         # The picture doesn't change as the camera drives, so everyone in it must be keeping pace.
         results = [client.result(client.image(picture, 50 + t)) for t in np.arange(0.1, 2, 0.1)]
         assert len({one.id for result in results for one in result.skeletons}) == len(sample.labels)
@@ -80,3 +85,32 @@ def test_without_a_fixed_frame_tf_is_not_listened_to(threaded):
     with threaded("still", "fixed_frame:=none") as (node, client):
         assert client.status().values["fixed frame"] == "none"
         assert "/tf" not in [subscription.topic_name for subscription in node.node.subscriptions]
+
+
+def roots(result):
+    return np.array([[getattr(one.root.pose.position, axis) for axis in "xyz"] for one in result.skeletons])
+
+
+def test_output_frame_is_the_floor_or_a_tf_frame_and_nothing_is_published_in_another(threaded, picture):
+    given = "up:=[0,0,-1]", "height:=3.0"
+    with threaded("plan", "output_frame:=floor", "pictures:=false", *given) as (node, client):
+        floor = client.result(client.image(picture))
+        assert floor.header.frame_id == "plan_fisheye_pose3d_floor"
+        assert roots(floor)[:, 2] == pytest.approx(0.8, abs=0.4)
+        assert Image not in [publisher.msg_type for publisher in node.node.publishers]
+    with threaded("mapped", "output_frame:=map", *given) as (_, client):
+        client.listen(CameraInfo, "fisheye_pose3d/camera_info")
+        assert client.result(client.image(BLANK), topic="camera_info").header.frame_id == "eye"
+        status = client.status(
+            lambda one: "output_frame" in one.message, lambda: client.camera.publish(client.image(BLANK))
+        )
+        assert "no transform connects 'eye' to 'map'" in status.message and not client.got["skeletons"]
+        link = make.transform(Header(frame_id="map"), "eye", np.array([10, 20, 3]), OPTICAL)
+        client.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(TFMessage(transforms=[link]))
+        client.until(lambda: client.got["skeletons"], lambda: client.camera.publish(client.image(BLANK)))
+        mapped = client.result(client.image(picture, 10))
+        assert mapped.header.frame_id == "map"
+        # The floor's x is the top of the picture, which is this map's y.
+        np.testing.assert_allclose(
+            roots(mapped), roots(floor) @ turn("z", -np.pi / 2) + (10, 20, 0), atol=0.1
+        )
