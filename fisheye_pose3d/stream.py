@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fisheye_pose3d.calibration.calibrator import Calibrator
@@ -19,7 +20,7 @@ from fisheye_pose3d.perception.perceiver import Perceiver
 from fisheye_pose3d.perception.placement import Observations
 from fisheye_pose3d.perception.scheduler import Scheduler
 from fisheye_pose3d.perception.settings import Thresholds
-from fisheye_pose3d.results import Frame
+from fisheye_pose3d.results import Frame, People
 from fisheye_pose3d.runtime.backend import Backend
 from fisheye_pose3d.runtime.batching import together
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -36,7 +37,7 @@ class Shot:
     frame: DeviceFrame
     calibration: Calibration
     elapsed_s: float
-    """Since that camera's last."""
+    """Since the last that the tracker had from that camera."""
     lag_s: float = 0.0
     """Behind the newest frame of any camera."""
 
@@ -48,8 +49,9 @@ class Feed:
         self, backend: Backend, perceiver: Perceiver, calibrator: Calibrator, world: World, name: str = ""
     ) -> None:
         self.name, self.world, self.calibrator = name, world, calibrator
-        self.clock, self.scheduler = StampClock(), Scheduler(perceiver.detector)
+        self.clock, self.scheduler = StampClock(), Scheduler(perceiver.detector, perceiver.verifier)
         self._backend, self._levels = backend, Levels()
+        self._reported, self._carried_s = world.reported(np.ones(3)), 0.0
 
     def close(self) -> None:
         self.calibrator.close()
@@ -97,7 +99,8 @@ class Feed:
         """Bad input raises before anything has changed."""
         image = as_bgr(image, self._levels)
         self.calibrator.sources.check_size(image)
-        elapsed_s, frame = self.clock.advance(stamp_s), self._backend.frame(image)
+        elapsed_s, frame = self._carried_s + self.clock.advance(stamp_s), self._backend.frame(image)
+        self._carried_s = 0.0
         return Shot(self, frame, self.calibrator.calibration_for(frame, self.clock.now_s), elapsed_s)
 
     def predict(self, shot: Shot, camera_pose: Array | None = None) -> None:
@@ -107,7 +110,23 @@ class Feed:
 
     def result(self, calibration: Calibration, max_people: int) -> Frame:
         """The people of a world that is this camera's alone."""
-        people = self.world.people(calibration.up)
+        self._reported = self.world.reported(calibration.up)
+        return self._frame(self._reported.people, calibration, max_people)
+
+    def can_carry(self, shot: Shot, thresholds: Thresholds) -> bool:
+        return (
+            self.scheduler.can_carry(shot.calibration, shot.elapsed_s, thresholds)
+            and not self.calibrator.jolted
+        )
+
+    def carry(self, shot: Shot, camera_pose: Array | None, max_people: int) -> Frame:
+        """The last `result`, moved on to this shot without the networks or the tracker."""
+        self._carried_s, step = shot.elapsed_s, self.world.viewpoint.step_to(camera_pose)
+        shifts = self.scheduler.carry(shot.frame.image, shot.elapsed_s)
+        people = self._reported.carried(shifts, shot.elapsed_s, step, shot.calibration.up)
+        return self._frame(people, shot.calibration, max_people)
+
+    def _frame(self, people: People, calibration: Calibration, max_people: int) -> Frame:
         kept = people[nearest(people.joints, max_people)]
         return kept.frame(calibration, self.calibrator.height_m, len(people))
 
@@ -191,9 +210,12 @@ class Stream(Feed, FrameLoop):
         watch, pose = Stopwatch(), None if camera_pose is None else checked_pose(camera_pose)
         shot = self.take(image, stamp_s)
         watch.lap("calibrate")
-        self.predict(shot, pose)
-        self._observe([shot], watch)
-        result = self.result(shot.calibration, self.thresholds.max_people)
+        if self.can_carry(shot, self.thresholds):
+            result = self.carry(shot, pose, self.thresholds.max_people)
+        else:
+            self.predict(shot, pose)
+            self._observe([shot], watch)
+            result = self.result(shot.calibration, self.thresholds.max_people)
         watch.lap("track")
         self.stages_s = watch.laps_s
         return result

@@ -94,6 +94,8 @@ def test_the_detector_rests_while_nothing_changes(estimator, picture, sample, mo
     stream.step(picture, 0)
     monkeypatch.setattr(PersonDetector, "search", lambda *arguments: searches.append(1) or search(*arguments))
     assert all(len(stream.step(picture, index / 30).people) == len(sample.labels) for index in range(1, 90))
+    assert not searches
+    assert all(len(stream.step(picture, 3 + index / 4).people) == len(sample.labels) for index in range(90))
     assert 3 <= len(searches) <= 8
 
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.skeleton import JOINTS
 from fisheye_pose3d.runtime.frame import DeviceFrame
 
@@ -25,15 +26,15 @@ _POOLING = np.eye(5)[[0, 1, 1, 2, 2, 3, 3, 4, 4]].T
 # Lightness counts for less, since shade changes it. A distance of 1 is another garment.
 _LAB_WEIGHTS = np.array([0.4, 1, 1]) / 30
 # The step between a patch's nine samples, as a share of the body's extent: they stay on a limb.
-_PATCH_SHARE = 0.018
+_PATCH_SHARE = 0.016
 _TAPS = np.mgrid[-1:2, -1:2].reshape(2, -1).T
 PARTS = len(_POOLING)
 
 
-def body_colours(frame: DeviceFrame, pixels: Array, confidence: Array) -> Array:
+def body_colours(frame: DeviceFrame, camera: Camera, rays: Array, confidence: Array, extent: Array) -> Array:
     """For each person's five parts (n, 5, 4): three colour values, and how well the part was seen."""
-    reach = _PATCH_SHARE * np.ptp(pixels, axis=1).max(-1)
-    spots = (_BETWEEN @ pixels)[:, :, None] + reach[:, None, None, None] * _TAPS
+    reach = _PATCH_SHARE * extent.max(1) * camera.fx
+    spots = camera.project_clamped(_BETWEEN @ rays)[:, :, None] + reach[:, None, None, None] * _TAPS
     lab = cv2.cvtColor(frame.colours(spots).mean(2).astype(np.uint8), cv2.COLOR_BGR2Lab) * _LAB_WEIGHTS
     weights = _POOLING * ((confidence @ _BETWEEN.T) ** 2 + 1e-6)[:, None]
     total = weights.sum(-1, keepdims=True)

@@ -13,6 +13,7 @@ from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region, box_outline, overlaps, upright_boxes
 from fisheye_pose3d.geometry.sampling import SamplingMap
 from fisheye_pose3d.geometry.tiling import Tile, cover
+from fisheye_pose3d.geometry.views import View, from_plane
 from fisheye_pose3d.networks.specs import DETECTOR_MULTIPLE_PX, DETECTOR_STRIDE_PX
 from fisheye_pose3d.perception.settings import MAX_PEOPLE
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -25,6 +26,12 @@ MAX_CANDIDATES = 2 * MAX_PEOPLE
 # The detector finds people up to 220 px tall. A second, coarser set of views brings nearer ones within
 # that, and reports only those that the fine views could hardly hold.
 _COARSE_ZOOM, _COARSE_MIN_PX = 0.4, 55
+_MAX_PX = 220
+# The top, bottom and sides of a region, less the little that a box can lose and still be right.
+_ENDS = 0.4 * np.array([(0, -1), (0, 1), (-1, 0), (1, 0)])
+WINDOW_PX = (128, 160)
+# A window is this many times its region, and magnifies a small one by up to this much more than a sector.
+_WINDOW_MARGIN, _WINDOW_ZOOM = 1.6, 1.3
 # Lenses that see less far off-axis than this show people small in angle, so their views are magnified.
 _USUAL_HALF_FIELD_RAD = 1.4
 # Where this many likely people are under this size, others are too small or too close together to be
@@ -60,6 +67,15 @@ class Sector:
     sampling: SamplingMap
     min_px: float = 0
 
+    def holds(self, regions: Region) -> Array:
+        """Which are wholly in it, and of a size that is found there."""
+        view, ends = (
+            self.tile.view,
+            from_plane(_ENDS * regions.extent[:, None]) @ regions.rotation.swapaxes(1, 2),
+        )
+        height_px = np.abs(np.diff(view.pixels(ends[:, :2]), axis=1)).max((1, 2))
+        return np.asarray(view.shows(ends).all(1) & (height_px >= self.min_px) & (height_px <= _MAX_PX))
+
 
 @dataclass(frozen=True)
 class PersonDetector:
@@ -70,6 +86,13 @@ class PersonDetector:
     def sectors(self, camera: Camera, up: Array) -> list[Sector]:
         """Together they cover the picture."""
         return _sectors(camera, tuple(up.round(2)), self.px_per_rad)
+
+    def window(self, camera: Camera, region: Region) -> Sector:
+        """A small view with room for someone in or at the edge of `region`."""
+        fitting_px = (WINDOW_PX / region.extent).min() / _WINDOW_MARGIN
+        focal_px = min(fitting_px, _WINDOW_ZOOM * _fine_px_per_rad(camera, self.px_per_rad))
+        view = View(region.rotation, np.full(2, focal_px), WINDOW_PX)
+        return Sector(Tile(view, -np.pi / 2, np.pi / 2), SamplingMap.of(view, camera))
 
     def detect(self, frame: DeviceFrame, camera: Camera, up: Array, min_score: float) -> Detections:
         """Candidates in the whole picture, best first."""
@@ -113,10 +136,14 @@ def suppress_repeats(same: Array) -> Array:
     return kept
 
 
+def _fine_px_per_rad(camera: Camera, px_per_rad: float) -> float:
+    half_diagonal_rad = np.hypot(camera.width / camera.fx, camera.height / camera.fy) / 2
+    return px_per_rad * max(1.0, _USUAL_HALF_FIELD_RAD / half_diagonal_rad)
+
+
 @lru_cache(maxsize=8)
 def _sectors(camera: Camera, up: tuple[float, ...], px_per_rad: float) -> list[Sector]:
-    half_diagonal_rad = np.hypot(camera.width / camera.fx, camera.height / camera.fy) / 2
-    fine = px_per_rad * max(1.0, _USUAL_HALF_FIELD_RAD / half_diagonal_rad)
+    fine = _fine_px_per_rad(camera, px_per_rad)
     return [
         Sector(tile, SamplingMap.of(tile.view, camera), min_px)
         for focal_px, min_px in ((fine, 0), (fine * _COARSE_ZOOM, _COARSE_MIN_PX))

@@ -1,15 +1,16 @@
 """Remembers how each person's patch of the picture looked, to tell whether they stirred or left."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fisheye_pose3d.geometry.arrays import Array, among
+from fisheye_pose3d.geometry.arrays import Array, among, unit
 from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.skeleton import ON_BODY
-from fisheye_pose3d.geometry.views import from_plane
+from fisheye_pose3d.geometry.regions import Region
+from fisheye_pose3d.geometry.skeleton import ON_BODY, TORSO
+from fisheye_pose3d.geometry.views import from_plane, look_at
 from fisheye_pose3d.perception.change import CHANGE_LEVELS
 from fisheye_pose3d.perception.pose2d import NO_POSES, Pose2D
 
@@ -26,20 +27,24 @@ class Recall(NamedTuple):
     """For each of several keys. One that is not remembered has changed, and is not present."""
 
     changed: Array
-    """Since the last look, anywhere in the patch."""
+    """The share of the patch that has, since the last look."""
+    moved: Array
+    """How far a joint has been carried at most, as a share of the body's extent."""
     stirred: Array
-    """Likewise, on the body."""
+    """Whether the body has changed since the last look."""
     present: Array
     """Whether the body that was last seen is still there."""
     score: Array
     seen_s: Array
     looked_s: Array
-    verified_s: Array
+    searched_s: Array
 
 
 @dataclass(frozen=True)
 class _Patches(Batch):
     pose: Pose2D
+    shift: Array
+    """What optical flow has added to its rays."""
     spots: Array
     """Flat indices into the thumbnail: `_GRID`, then `ON_BODY`."""
     seen_colours: Array
@@ -47,8 +52,8 @@ class _Patches(Batch):
     """At the last look, whatever that found."""
     seen_s: Array
     looked_s: Array
-    verified_s: Array
-    """When they were last allowed a second look."""
+    searched_s: Array
+    """When the detector last had them in view."""
 
 
 class PatchMemory:
@@ -56,18 +61,17 @@ class PatchMemory:
 
     def __init__(self) -> None:
         spots = np.zeros((0, len(_GRID) + len(ON_BODY)), int)
-        self._patches = _Patches(
-            NO_POSES, spots, *np.zeros((2, *spots.shape, 3), np.int16), *np.zeros((3, 0))
-        )
+        colours, times_s = np.zeros((*spots.shape, 3), np.int16), np.zeros((3, 0))
+        self._patches = _Patches(NO_POSES, NO_POSES.rays, spots, colours, colours, *times_s)
 
     def remember(self, poses: Pose2D, thumbnail: Array, camera: Camera, now_s: float) -> None:
         grid = from_plane(_GRID * poses.region.extent[:, None]) @ poses.region.rotation.swapaxes(1, 2)
         spots, old = _indices(np.hstack([grid, ON_BODY @ poses.rays]), thumbnail, camera), self._patches
         colours, times_s = _colours(thumbnail, spots), np.full((3, len(poses)), now_s)
         rows, before = (poses.key[:, None] == old.pose.key).nonzero()
-        times_s[2, rows] = old.verified_s[before]
+        times_s[2, rows] = old.searched_s[before]
         others = old[np.delete(np.arange(len(old)), before)]
-        self._patches = _Patches(poses, spots, colours, colours.copy(), *times_s) + others
+        self._patches = _Patches(poses, 0 * poses.rays, spots, colours, colours.copy(), *times_s) + others
 
     def recall(self, keys: Array, thumbnail: Array) -> Recall:
         """Every other key is forgotten."""
@@ -82,19 +86,32 @@ class PatchMemory:
         shares[0, known] = (since_look[:, : len(_GRID)] > CHANGE_LEVELS).mean(1)
         on_body = np.array([since_look, since_seen])[..., len(_GRID) :] > _REPLACED_LEVELS
         shares[1:, known] = (on_body * weights).sum(-1) / weights.sum(-1)
-        past[:, known] = patches.pose.score, patches.seen_s, patches.looked_s, patches.verified_s
-        return Recall(shares[0] >= _MOVED_SHARE, shares[1] >= _STIRRED_SHARE, shares[2] < _LEFT_SHARE, *past)
+        past[:, known] = patches.pose.score, patches.seen_s, patches.looked_s, patches.searched_s
+        moved = np.zeros(len(keys))
+        moved[known] = np.linalg.norm(patches.shift, axis=-1).max(1) / patches.pose.region.extent.max(1)
+        changed = shares[0] * (shares[0] >= _MOVED_SHARE)
+        return Recall(changed, moved, shares[1] >= _STIRRED_SHARE, shares[2] < _LEFT_SHARE, *past)
 
-    def note_looks(self, looked: Array, verified: Array, thumbnail: Array, now_s: float) -> None:
-        """The first two are keys."""
+    def move(self, keys: Array, shifts: Array) -> None:
+        rows, theirs = (self._patches.pose.key[:, None] == keys).nonzero()
+        self._patches.shift[rows] += shifts[theirs]
+
+    def note_searches(self, keys: Array, now_s: float) -> None:
+        self._patches.searched_s[among(self._patches.pose.key, keys)] = now_s
+
+    def note_looks(self, keys: Array, thumbnail: Array, now_s: float) -> None:
         patches = self._patches
-        rows, verified_rows = (among(patches.pose.key, keys) for keys in (looked, verified))
+        rows = among(patches.pose.key, keys)
         patches.looked_colours[rows], patches.looked_s[rows] = _colours(thumbnail, patches.spots[rows]), now_s
-        patches.verified_s[verified_rows] = now_s
 
     def poses(self, keys: Array) -> Pose2D:
-        """In the order that `recall` was asked in."""
-        return self._patches.pose[among(self._patches.pose.key, keys)]
+        """Where they have been carried to, in the order that `recall` was asked in."""
+        rows = among(self._patches.pose.key, keys)
+        poses, shift = self._patches.pose[rows], self._patches.shift[rows]
+        if not shift.any():
+            return poses
+        rotation = look_at(poses.region.direction + shift[:, TORSO].mean(1), -poses.region.rotation[..., 1])
+        return replace(poses, rays=unit(poses.rays + shift), region=Region(rotation, poses.region.extent))
 
 
 def _colours(thumbnail: Array, indices: Array) -> Array:

@@ -45,9 +45,14 @@ class Look(IntEnum):
     STIRRING = 1
     """Seen, by a fixed camera, on a body that has moved since the last look."""
     UNCHANGED = 2
-    """It is an earlier frame's. Nothing has changed there since, so no network was asked."""
+    """It is an earlier frame's. Too little has changed there to ask a network, or there was no time."""
     MISSED = 3
     """It is an earlier frame's. The networks saw nobody now, but most of the body is as it was."""
+
+
+def is_fresh(looks: Array) -> Array:
+    """Which poses are this frame's, and not remembered."""
+    return looks <= Look.STIRRING
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,10 @@ class Pose2D(Batch):
     """That of the region in which it was found."""
     look: Array
     """A `Look`."""
+
+    @property
+    def fresh(self) -> Array:
+        return is_fresh(self.look)
 
     def distinct(self, min_score: Array | float, besides: "Pose2D | None" = None) -> "Pose2D":
         """Those that reach `min_score`, best first, each person once.
@@ -151,15 +160,16 @@ def estimating_poses(
     # A person must look like one, show some joints, and convince the detector.
     clearest = np.sort(confidence)[:, -_CLEAREST_JOINTS:].mean(1)
     personness = np.maximum(seen["personness"], np.interp(candidates.score, *_PERSONNESS_BY_DETECTION))
+    region = Region.around(outlines, calibration.up)
     return Pose2D(
-        region=Region.around(outlines, calibration.up),
+        region=region,
         detection_score=candidates.score,
         score=personness * np.sqrt(clearest * np.minimum(1.0, 2 * candidates.score)),
         rays=rays,
         confidence=confidence,
         depth_m=seen["depth_m"],
         features=seen["features"],
-        colours=body_colours(frame, np.nan_to_num(pixels), confidence),
+        colours=body_colours(frame, camera, rays, confidence, region.extent),
         key=candidates.key,
         look=np.full(len(candidates), Look.SEEN),
     )

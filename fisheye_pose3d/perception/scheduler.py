@@ -4,35 +4,50 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, among
 from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import overlaps
-from fisheye_pose3d.perception.detection import MAX_CANDIDATES, Detections, PersonDetector
+from fisheye_pose3d.perception.budget import SecondLooks, affordable
+from fisheye_pose3d.perception.detection import Detections, PersonDetector
+from fisheye_pose3d.perception.flow import NO_SHIFTS, JointFlow, Shifts
+from fisheye_pose3d.perception.leads import Leads
 from fisheye_pose3d.perception.movement import Movement
-from fisheye_pose3d.perception.patches import PatchMemory
-from fisheye_pose3d.perception.pose2d import LIKELY_DETECTION, Look, Pose2D
-from fisheye_pose3d.perception.search import SectorSearch
+from fisheye_pose3d.perception.patches import PatchMemory, Recall
+from fisheye_pose3d.perception.pose2d import Look, Pose2D
+from fisheye_pose3d.perception.search import TURN_S, Findings, Job, Search
 from fisheye_pose3d.perception.settings import SHARES, Thresholds
-from fisheye_pose3d.perception.verifier import Candidates
+from fisheye_pose3d.perception.verifier import Candidates, Verifier
 from fisheye_pose3d.runtime.frame import DeviceFrame
 
-# A detection that overlaps a track this much supports it. Without one, the track's detection score
-# fades before its sector's next search, or a false alarm would last forever.
-_SUPPORT_IOU, _SUPPORT_FADE_S = 0.3, 0.25
-# Views that are off by less than this, in up and in the lens, are as good as upright.
-_REPLAN_DEG, _REPLAN_SHARE = 2.0, 0.01
-# A detection continues the region that it overlaps most, if by this much.
-_ANCHOR_IOU = 0.45
-# Something faint that overlaps a person by more is taken for a part of them, or for their chair.
-_CROWDED_IOU = 0.15
+# Someone in motion is looked at after this long: in every third frame at 25 or 30 Hz, and every frame at 10.
+LOOK_S = 0.095
+# Someone is in motion once this share of their patch has changed, or a joint has moved by this share of
+# their extent. With half as much, they wait four times as long.
+_MOVING_PATCH_SHARE, _MOVING_JOINT_SHARE = 0.5, 0.06
+# Optical flow is no use between frames that are further apart.
+_FLOW_S = 0.6
 # A motionless person is looked at this often all the same, if they are in doubt or the lens has changed.
 _REFRESH_S = 2.0
-# One place gets a second look at most this often: sooner ones would only repeat it.
-_VERIFY_S = 0.6
-# The detector is seldom this sure of clutter, so such a candidate gets a second look whatever the first saw.
+# What may be clutter is looked at when it stirs, but no more often than this.
+_WATCH_S = 0.6
+# Left to itself, a walker's crop creeps onto part of the body, so the detector frames it anew this often.
+_ANCHOR_S = 1.0
+# A detection that overlaps a track by the first figure supports it, and by the second becomes its region.
+_SUPPORT_IOU, _ANCHOR_IOU = 0.3, 0.45
+# A search that misses a track leaves this much of its detection score, or a false alarm would last forever.
+_MISSED_SUPPORT = 0.6
+# The detector is seldom this sure of clutter. An old detection vouches for no more once the body has moved.
 _SURE_DETECTION = 0.5
+# Views that are off by less than this, in up and in the lens, are as good as upright.
+_REPLAN_DEG, _REPLAN_SHARE = 2.0, 0.01
+# Something faint that overlaps a person by more is taken for a part of them, or for their chair.
+_CROWDED_IOU = 0.15
+# A detection that overlaps a followed person by more is of that person. Weak ones often show only a part.
+_CLAIMED_IOU_BY_SCORE = (0.25, 0.4), (0.2, _ANCHOR_IOU)
+# When time is short, a walker of this extent, who is about 3 m away, has twice the claim of a distant one.
+_NEAR_RAD = 0.6
 
 
 @dataclass(frozen=True)
@@ -49,20 +64,38 @@ class Expected(Batch):
 
 
 class Scheduler:
-    """Each frame: `candidates`, then `remember`."""
+    """For each frame: `carry` if it `can_carry`, and otherwise `candidates`, then `remember`."""
 
-    def __init__(self, detector: PersonDetector) -> None:
+    def __init__(self, detector: PersonDetector, verifier: Verifier) -> None:
         self.budget_s: float | None = None
         """The seconds that a frame's networks may take. With None, the same frames give the same result."""
-        self._detector = detector
+        self._detector, self._verifier = detector, verifier
         self._planned_for: Calibration | None = None
         self._camera: Camera | None = None
+        self._thresholds = Thresholds()
         self._now_s = self._lens_changed_s = 0.0
+        self._carried_s, self._frames_are_close, self._behind = 0.0, False, False
+        self._flow: JointFlow | None = None
+        self._active = np.zeros(0, int)
         self._movement: Movement
 
     @property
     def camera_moves(self) -> bool:
         return self._movement.camera_moves
+
+    def can_carry(self, calibration: Calibration, elapsed_s: float, thresholds: Thresholds) -> bool:
+        """Whether the networks may skip a frame that was taken `elapsed_s` after the last `candidates`."""
+        return (
+            self._frames_are_close
+            and elapsed_s < LOOK_S
+            and not self._behind
+            and thresholds == self._thresholds
+            and self._has_lens(calibration.camera)
+        )
+
+    def carry(self, image: Array, elapsed_s: float) -> Shifts:
+        self._carried_s = elapsed_s
+        return self._flow.shifts(image) if self._flow else NO_SHIFTS
 
     def candidates(
         self,
@@ -72,105 +105,186 @@ class Scheduler:
         expected: Expected,
         thresholds: Thresholds,
     ) -> Candidates:
-        self._plan(frame.thumbnail, calibration)
+        self._thresholds = thresholds
+        self._advance(frame, calibration, elapsed_s)
+        past = self._memory.recall(expected.where.key, frame.thumbnail)
+        self._active = expected.where.key[expected.followed & ((past.changed > 0) | ~expected.resting)]
+        urgency = self._look_urgency(expected, past, thresholds)
+        findings, budget_s = self._detect(frame, calibration, expected, past, urgency, thresholds)
+        where = _anchored(expected.where, findings, past.present, thresholds.min_detection)
+        self._memory.note_searches(where.key[findings.covered], self._now_s)
+        looked, new = self._choose(replace(expected, where=where), findings, urgency, budget_s)
+        self._memory.note_looks(where.key[looked], frame.thumbnail, self._now_s)
+        return self._orders(replace(expected, where=where), past, looked, new, thresholds)
+
+    def remember(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D, keys: Array) -> None:
+        """`keys` name the regions in which `poses` will be expected from now on; 0 for none."""
+        poses, self._flow = replace(poses, key=keys), None
+        if (seen := poses.fresh & (keys > 0)).any():
+            self._memory.remember(poses[seen], frame.thumbnail, calibration.camera, self._now_s)
+        if (carried := seen | among(keys, self._active)).any():
+            self._flow = JointFlow(frame.image, calibration.camera, poses[carried])
+
+    def _has_lens(self, camera: Camera) -> bool:
+        return self._camera is not None and _alike(camera, self._camera)
+
+    def _advance(self, frame: DeviceFrame, calibration: Calibration, elapsed_s: float) -> None:
         self._now_s += min(elapsed_s, 2 * _REFRESH_S)
+        self._frames_are_close, self._carried_s = elapsed_s - self._carried_s < LOOK_S, 0.0
+        if self._flow and elapsed_s < _FLOW_S and self._has_lens(calibration.camera):
+            self._memory.move(*self._flow.shifts(frame.image))
+        self._plan(frame.thumbnail, calibration)
         if calibration.camera != self._camera:
             self._camera, self._lens_changed_s = calibration.camera, self._now_s
-        thumbnail, now_s, followed = frame.thumbnail, self._now_s, expected.followed
-        min_score, min_detection = thresholds.min_score, thresholds.min_detection
-        current, novel = self._search.advance(frame, calibration.up, elapsed_s, min_detection)
-        where = _anchored(expected.where, current, self._search.known, elapsed_s, min_detection)
-        explained = where.region + self._search.known.region
-        moving = self._movement.proposals(thumbnail, calibration, now_s, explained, min_detection)
 
-        past = self._memory.recall(where.key, thumbnail)
-        # A detection from before a resting body was replaced says nothing for what is there now.
-        outdated = expected.resting & ~past.present & ~(_best_overlaps(where, current) > _SUPPORT_IOU).any(1)
-        where = replace(
-            where, score=np.where(outdated, np.minimum(where.score, LIKELY_DETECTION), where.score)
+    def _look_urgency(self, expected: Expected, past: Recall, thresholds: Thresholds) -> Array:
+        """For each expected region, 1 or more once a look is due."""
+        waited_s, followed = np.minimum(self._now_s - past.looked_s, 2 * _REFRESH_S), expected.followed
+        pace = np.maximum(past.changed / _MOVING_PATCH_SHARE, past.moved / _MOVING_JOINT_SHARE) ** 2
+        pace = np.maximum(pace, ~expected.resting)
+        pace = np.where(
+            past.present & (past.seen_s >= past.looked_s), np.minimum(pace, 1), ~past.present + pace / 4
         )
-        present = past.present & expected.resting & ~(past.changed & self.camera_moves)
         # The student goes on believing in a crop that has crept onto clutter, but the detector doesn't.
-        unsupported = (where.score <= min_detection) & expected.resting
-        verifiable = now_s >= past.verified_s + _VERIFY_S
-        stale = (now_s > past.looked_s + _REFRESH_S) & (
-            unsupported | (past.score < min_score) | (past.seen_s < self._lens_changed_s)
-        )
-        tracked = followed & (past.changed | ~present | stale | (verifiable & (past.seen_s < past.looked_s)))
-        # A detection in a watched region is taken for that region's, so that its evidence adds up.
-        claims, stirring = _best_overlaps(where, novel) > _ANCHOR_IOU, verifiable & past.stirred
-        watched = ~followed & (claims.any(1) | (stirring & expected.resting))
-        new, looked = where[watched] + (novel[~claims.any(0)] + moving)[:MAX_CANDIDATES], tracked | watched
-        self._memory.note_looks(where.key[looked], where.key[looked & verifiable], thumbnail, now_s)
+        doubtful = (expected.where.score <= thresholds.min_detection) | (past.score < thresholds.min_score)
+        stale = doubtful | (past.seen_s < np.maximum(self._lens_changed_s, past.looked_s))
+        urgency = waited_s * np.maximum(np.minimum(pace, 1) / LOOK_S, stale / _REFRESH_S)
+        near = 1 + np.minimum(expected.where.region.extent.max(1) / _NEAR_RAD, 1) * (urgency >= 1)
+        return np.where(followed, urgency * near, past.stirred * expected.resting * waited_s / _WATCH_S)
 
+    def _detect(
+        self,
+        frame: DeviceFrame,
+        calibration: Calibration,
+        expected: Expected,
+        past: Recall,
+        look_urgency: Array,
+        thresholds: Thresholds,
+    ) -> tuple[Findings, float | None]:
+        """Runs the searches that outrank the looks. Gives what they found, and the budget that is left."""
+        regions, followed = expected.where.region, expected.followed
+        known = followed | expected.resting
+        jobs = self._search.jobs(
+            frame.thumbnail, calibration, self._now_s, regions[known], past.stirred[known]
+        )
+        unsure = (past.score < thresholds.min_score) | (past.seen_s < past.looked_s)
+        due = np.minimum(self._now_s - past.searched_s, _REFRESH_S) / np.where(unsure, TURN_S, _ANCHOR_S)
+        drifting = followed & ~past.present & (due >= 1) & (not self.camera_moves)
+        jobs += [Job(due[row], regions[row]) for row in np.flatnonzero(drifting)]
+        if not jobs:
+            self._behind = False
+            return Findings.nothing(len(expected)), self.budget_s
+        costs_s = np.array([job.pixels for job in jobs]) * self._detector.network.seconds_a_pixel
+        chosen = affordable(
+            np.append([job.urgency for job in jobs], look_urgency),
+            np.append(costs_s, np.full(len(expected), self._verifier.look_s)),
+            self.budget_s,
+        )[: len(jobs)]
+        self._behind, jobs = not chosen.all(), [job for job, now in zip(jobs, chosen, strict=True) if now]
+        findings = self._search.run(jobs, frame, calibration, thresholds.min_detection, regions)
+        return findings, None if self.budget_s is None else self.budget_s - costs_s[chosen].sum()
+
+    def _choose(
+        self, expected: Expected, findings: Findings, urgency: Array, budget_s: float | None
+    ) -> tuple[Array, Detections]:
+        """Which expected regions are looked at now, and which new ones."""
+        where, followed, verifier = expected.where, expected.followed, self._verifier
+        if news := findings.news:
+            shared = _best_overlaps(where, news)[followed].max(0, initial=0)
+            self._leads.add(news[shared <= np.interp(news.score, *_CLAIMED_IOU_BY_SCORE)], self._now_s)
+        leads, waited_s = self._leads.waiting(self._now_s)
+        # A detection in a watched region is taken for that region's, so that its evidence adds up.
+        claims = _best_overlaps(where, leads) > _ANCHOR_IOU
+        taken = claims.any(0)
+        urgency = np.maximum(urgency, claims.any(1) & ~followed)
+        urgency = np.append(urgency, ~taken * (1 + 8 * leads.score) * (1 + waited_s / TURN_S))
+        costs_s = verifier.look_s + np.append(0 * where.score, leads.score) * verifier.second_look_s
+        chosen = affordable(urgency, costs_s, budget_s)
+        self._behind |= bool((~chosen & (urgency >= 1)).any())
+        looked, new = chosen[: len(where)], chosen[len(where) :]
+        self._leads.close(taken | new)
+        most = np.inf if budget_s is None else max(budget_s / (verifier.second_look_s + 1e-9), 1)
+        self._second_looks.earn(self._now_s, where.key, int(followed.sum()), most)
+        return looked, leads[new]
+
+    def _orders(
+        self, expected: Expected, past: Recall, looked: Array, leads: Detections, thresholds: Thresholds
+    ) -> Candidates:
+        """What the looks must score, and what stands where they find nobody or there are none."""
+        where, followed, resting, min_score = (
+            expected.where,
+            expected.followed,
+            expected.resting,
+            thresholds.min_score,
+        )
+        tracked, watched = looked & followed, looked & ~followed
+        new = where[watched] + leads
         # Someone faint is worth a second look only where a fixed camera can go on to see them stir.
         lenient = overlaps(new.region, where.region[followed]).max(1, initial=0) < _CROWDED_IOU
-        lenient[: watched.sum()] &= stirring[watched]
+        lenient[: watched.sum()] &= past.stirred[watched]
         faint = SHARES.faint * (new.score < _SURE_DETECTION)
-        doubt_score = np.where(unsupported, 1, SHARES.stream_screen * min_score) * verifiable
-        # A pose that is remembered from before a look, or from someone lost, yields to any other.
-        scores = np.where(looked | ~followed, 0, past.score)[present]
-        looks = np.where(looked, Look.MISSED, Look.UNCHANGED)[present]
-        seniors = expected[expected.resting & np.isfinite(expected.seniority)]
+        unsupported = (where.score <= thresholds.min_detection) & resting
+        at_rest = past.present & resting & ~((past.changed > 0) & self.camera_moves)
+        stands = at_rest | (followed & ~looked & (past.seen_s >= past.looked_s) & np.isfinite(past.seen_s))
+        seniors = np.flatnonzero(resting & np.isfinite(expected.seniority))
         return Candidates(
             new=new,
             screen_score=min_score * np.where(lenient & (not self.camera_moves), faint, SHARES.stream_screen),
             keep_score=SHARES.faint * min_score,
             tracked=where[tracked],
-            doubt_score=doubt_score[tracked],
+            doubt_score=np.where(unsupported, 1, SHARES.stream_screen * min_score)[tracked],
             tracked_score=SHARES.tracked * min_score,
+            plain_score=SHARES.stream_screen * min_score,
+            second_looks=self._second_looks,
             remembered=replace(
-                self._memory.poses(where.key[present]),
-                detection_score=where.score[present],
-                score=scores,
-                look=looks,
+                self._memory.poses(where.key[stands]),
+                detection_score=where.score[stands],
+                # A pose that is remembered from before a look, or from someone lost, yields to any other.
+                score=np.where(looked | ~followed, 0, past.score)[stands],
+                look=np.where(looked, Look.MISSED, Look.UNCHANGED)[stands],
             ),
-            seniors=tuple(seniors.where.key[np.argsort(seniors.seniority)].tolist()),
+            seniors=tuple(where.key[seniors[np.argsort(expected.seniority[seniors])]].tolist()),
             stirring=() if self.camera_moves else tuple(where.key[past.stirred].tolist()),
         )
-
-    def remember(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D, keys: Array) -> None:
-        """`keys` name the regions in which `poses` will be expected from now on; 0 for none."""
-        if (seen := (poses.look <= Look.STIRRING) & (keys > 0)).any():
-            self._memory.remember(
-                replace(poses, key=keys)[seen], frame.thumbnail, calibration.camera, self._now_s
-            )
 
     def _plan(self, thumbnail: Array, calibration: Calibration) -> None:
         """Lay the views out again, if the calibration has changed by enough to matter."""
         camera, old, (rows, columns) = calibration.camera, self._planned_for, thumbnail.shape[:2]
         same_size = old and (camera.width, camera.height) == (old.camera.width, old.camera.height)
-        if (
-            old
-            and same_size
-            and calibration.up @ old.up >= np.cos(np.radians(_REPLAN_DEG))
-            and camera.change_from(old.camera) < _REPLAN_SHARE
-        ):
+        if old and _alike(camera, old.camera) and calibration.up @ old.up >= np.cos(np.radians(_REPLAN_DEG)):
             return
         pixels = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1) + 0.5
         rays = camera.unproject(pixels * (camera.width / columns, camera.height / rows) - 0.5)
-        self._planned_for, self._search = calibration, SectorSearch(self._detector, calibration, rays)
         if old and same_size:
             self._movement.rays = rays
         else:
             self._movement, self._memory = Movement(thumbnail, rays), PatchMemory()
+            self._leads, self._second_looks = Leads(), SecondLooks()
+        self._planned_for = calibration
+        self._search = Search(self._detector, calibration, self._movement, self._now_s)
 
 
-def _anchored(
-    expected: Detections, current: Detections, known: Detections, elapsed_s: float, min_detection: float
-) -> Detections:
-    """Left to itself, a track's crop creeps onto part of the body, so the detector's replaces it."""
-    rows = np.arange(len(expected))
-    tracks, found = (_best_overlaps(expected, current) > _ANCHOR_IOU).nonzero()
-    rows[tracks] = len(expected) + found
-    support = (_best_overlaps(expected, known) > _SUPPORT_IOU) * known.score
-    scores = np.maximum(
-        support.max(1, initial=min_detection), expected.score * np.exp(-elapsed_s / _SUPPORT_FADE_S)
-    )
-    return Detections((expected.region + current.region)[rows], scores, expected.key)
+def _alike(camera: Camera, other: Camera) -> bool:
+    same_size = (camera.width, camera.height) == (other.width, other.height)
+    return camera == other or (same_size and camera.change_from(other) < _REPLAN_SHARE)
+
+
+def _anchored(expected: Detections, findings: Findings, present: Array, min_detection: float) -> Detections:
+    """With the detector's latest region and score for each, where it has searched."""
+    held = np.where(present, expected.score, np.minimum(expected.score, _SURE_DETECTION))
+    held, found = np.where(findings.covered, _MISSED_SUPPORT * held, held), findings.found
+    if not found:
+        return replace(expected, score=np.maximum(held, min_detection))
+    shared, rows = _best_overlaps(expected, found), np.arange(len(expected))
+    tracks, anchors = (shared > _ANCHOR_IOU).nonzero()
+    rows[tracks] = len(expected) + anchors
+    support = ((shared > _SUPPORT_IOU) * found.score).max(1, initial=min_detection)
+    return Detections((expected.region + found.region)[rows], np.maximum(support, held), expected.key)
 
 
 def _best_overlaps(expected: Detections, found: Detections) -> Array:
     """Each of `found`, a column, counts only for the expected region that it overlaps most."""
+    if not (expected and found):
+        return np.zeros((len(expected), len(found)))
     shared = overlaps(expected.region, found.region)
-    return shared * (shared == shared.max(0, initial=0))
+    return shared * (shared == shared.max(0))

@@ -6,12 +6,18 @@ import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, among
 from fisheye_pose3d.geometry.calibration import Calibration
+from fisheye_pose3d.networks.specs import CROP_SIZES
+from fisheye_pose3d.perception.budget import SecondLooks
 from fisheye_pose3d.perception.detection import NO_DETECTIONS, Detections, suppress_repeats
 from fisheye_pose3d.perception.pose2d import NO_POSES, Look, Pose2D, estimating_poses
 from fisheye_pose3d.perception.settings import SHARES
 from fisheye_pose3d.runtime.batching import Job, alone
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.runtime.model import Model
+
+# Claims on a second look, against that of someone at rest who is in doubt. A walker will be lost without
+# one; anything else has the same claim at this score.
+_WALKER_STAKE, _USUAL_STAKE_SCORE = 4.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,10 @@ class Candidates:
     doubt_score: Array | float = 0.0
     """For each of `tracked`: with less at a first look, it gets a second."""
     tracked_score: float = 0.0
+    plain_score: float = 0.0
+    """A newcomer with this much at a first look is sure of a second."""
+    second_looks: SecondLooks | None = None
+    """What rations the others. With None, all are granted."""
     remembered: Pose2D = NO_POSES
     """Poses that stand unless a look finds a better one of the same person."""
     seniors: tuple[int, ...] = ()
@@ -56,10 +66,25 @@ class Candidates:
             suppress_repeats(repeats | ((keys[:, None] == keys) & (keys > 0)))
         ]
 
-    def screened(self, first_look: Pose2D, followed: Pose2D) -> Detections:
-        """Those of `new` that deserve a second look, framed as the first one saw them."""
-        likely = first_look.distinct(self.screen_score, besides=followed)
-        return Detections(likely.region, likely.detection_score, likely.key)
+    def granted(self, doubtful: Pose2D, likely: Pose2D, followed: Pose2D) -> tuple[Array, Array]:
+        """Which of these first looks, at tracked people and at others, get a second."""
+        walking = ~among(doubtful.key, self.remembered.key)
+        plain = (likely.score >= self.plain_score) & (likely.key == 0)
+        if plain.any() and followed:  # A better pose of someone who is followed is no newcomer.
+            plain &= ~(likely + followed).repeats()[: len(likely), len(likely) :].any(1)
+        stakes = np.append(
+            np.where(walking, _WALKER_STAKE, 1), np.where(plain, np.inf, likely.score / _USUAL_STAKE_SCORE)
+        )
+        keys = np.append(doubtful.key, likely.key)
+        granted = self.second_looks.grant(keys, stakes) if self.second_looks else np.ones(len(keys), bool)
+        return granted[: len(doubtful)], granted[len(doubtful) :]
+
+    def undecided(self, keys: Array) -> "Candidates":
+        """For these, a first look that found nobody is no proof, since the second has to wait."""
+        if not len(keys):
+            return self
+        looks = np.where(among(self.remembered.key, keys), Look.UNCHANGED, self.remembered.look)
+        return replace(self, remembered=replace(self.remembered, look=looks))
 
 
 @dataclass(frozen=True)
@@ -67,6 +92,15 @@ class Verifier:
     """One network looks at every candidate, once."""
 
     network: Model
+
+    @property
+    def look_s(self) -> float:
+        """What a first look at one region has taken lately."""
+        return _crop_s(self.network)
+
+    @property
+    def second_look_s(self) -> float:
+        return 0.0
 
     def verify(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Pose2D:
         return alone(self.verifying(frame, calibration, candidates))
@@ -90,24 +124,57 @@ class StudentVerifier(Verifier):
 
     student: Model
 
+    @property
+    def look_s(self) -> float:
+        return _crop_s(self.student)
+
+    @property
+    def second_look_s(self) -> float:
+        return _crop_s(self.network)
+
     def verifying(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Job[Pose2D]:
         tracked = candidates.tracked
         poses = yield from estimating_poses(self.student, frame, calibration, tracked + candidates.new)
         followed, new = poses[: len(tracked)], poses[len(tracked) :]
-        likely = candidates.screened(new, candidates.settled(followed)) if new else NO_DETECTIONS
-        doubtful = followed.score < candidates.doubt_score
-        second_look = yield from self.examining(frame, calibration, tracked[doubtful] + likely)
-        return candidates.settled(followed[~doubtful] + second_look)
+        doubtful, settled = followed.score < candidates.doubt_score, candidates.settled(followed)
+        likely = new.distinct(candidates.screen_score, besides=settled)
+        if not (likely or doubtful.any()):
+            return settled
+        again, admitted = candidates.granted(followed[doubtful], likely, settled)
+        waiting = np.concatenate([tracked.key[doubtful][~again], likely.key[~admitted]])
+        doubtful[doubtful] = again
+        second_look = yield from self.examining(
+            frame, calibration, tracked[doubtful] + _framed(likely[admitted])
+        )
+        return candidates.undecided(waiting).settled(followed[~doubtful] + second_look)
 
 
 class MirrorVerifier(Verifier):
     """One look screens new candidates. Those that pass, and tracks, are seen both plain and mirrored."""
 
+    @property
+    def look_s(self) -> float:
+        return 2 * _crop_s(self.network)
+
+    @property
+    def second_look_s(self) -> float:
+        return _crop_s(self.network)
+
     def verifying(self, frame: DeviceFrame, calibration: Calibration, candidates: Candidates) -> Job[Pose2D]:
         first_look = yield from super().examining(frame, calibration, candidates.new)
-        likely = candidates.screened(first_look, candidates.remembered)
-        poses = yield from self.examining(frame, calibration, candidates.tracked + likely)
+        likely = first_look.distinct(candidates.screen_score, besides=candidates.remembered)
+        poses = yield from self.examining(frame, calibration, candidates.tracked + _framed(likely))
         return candidates.settled(poses)
 
     def examining(self, frame: DeviceFrame, calibration: Calibration, regions: Detections) -> Job[Pose2D]:
         return estimating_poses(self.network, frame, calibration, regions, mirror=True)
+
+
+def _framed(first_look: Pose2D) -> Detections:
+    """Regions for a second look, as the first one saw them."""
+    return Detections(first_look.region, first_look.detection_score, first_look.key)
+
+
+def _crop_s(network: Model) -> float:
+    width, height = CROP_SIZES[network.spec.name]
+    return network.seconds_a_pixel * width * height

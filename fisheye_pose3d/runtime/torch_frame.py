@@ -19,6 +19,8 @@ class TorchFrame(DeviceFrame):
 
     def sample(self, maps: Sequence[SamplingMap], *, mirror: bool = False) -> Any:
         (width, height), device = maps[0].size, self._levels[0].device
+        if any(where.exact is not None for where in maps):  # A map across a seam can't be interpolated.
+            return torch.tensor(super().sample(maps, mirror=mirror), device=device)
         levels = np.array([where.level for where in maps])
         while len(self._levels) <= levels.max():
             self._levels.append(functional.avg_pool2d(self._levels[-1], 2))

@@ -6,7 +6,7 @@ import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, cross, unit
 from fisheye_pose3d.geometry.batch import Batch
-from fisheye_pose3d.perception.pose2d import Look
+from fisheye_pose3d.perception.pose2d import is_fresh
 from fisheye_pose3d.tracking.appearance import Appearance
 
 
@@ -40,5 +40,4 @@ class WorldObservations(Batch):
 
     @property
     def fresh(self) -> Array:
-        """Which are this frame's, and not remembered."""
-        return self.look <= Look.STIRRING
+        return is_fresh(self.look)

@@ -66,6 +66,12 @@ class Viewpoint:
         # Tracks carry over without a jump, from before the first pose and across a gap.
         self._anchor = None if camera_pose is None else self._pose @ np.linalg.inv(camera_pose)
 
+    def step_to(self, camera_pose: Array | None) -> Array:
+        """The transform from the camera's frame at the last `move` to its frame at `camera_pose`."""
+        if camera_pose is None or self._anchor is None:
+            return np.eye(4)
+        return np.linalg.solve(self._anchor @ camera_pose, self._pose)
+
     def drift_m2(self, tracks: Tracks, elapsed_s: float, focal_sigma_share: float, *, jolted: bool) -> Array:
         """Through a lens that is a little wrong, people seem to slide as the camera moves, and so
         they do while its pose is missing.

@@ -12,6 +12,7 @@ from fisheye_pose3d.perception.placement import Observations
 from fisheye_pose3d.perception.scheduler import Expected
 from fisheye_pose3d.perception.settings import UNSEEN_S
 from fisheye_pose3d.results import People
+from fisheye_pose3d.tracking.carrying import Reported
 from fisheye_pose3d.tracking.matching import match_views
 from fisheye_pose3d.tracking.sightings import Sightings
 from fisheye_pose3d.tracking.tracker import Numbering, Tracker
@@ -67,8 +68,9 @@ class World:
         seen = self.viewpoint.to_world(one.seen, one.up, one.height_m)
         return {one.camera: self.tracker.update(seen, min_score, camera_moves=one.camera_moves)}
 
-    def people(self, up: Array) -> People:
-        return self.viewpoint.people(self.tracker.visible, up)
+    def reported(self, up: Array) -> Reported:
+        visible = self.tracker.visible
+        return Reported(self.viewpoint.people(visible, up), visible)
 
 
 @dataclass(frozen=True)

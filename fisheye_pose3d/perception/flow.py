@@ -1,0 +1,70 @@
+"""Follows joints by optical flow, for the frames in which no network looks at them."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.geometry.regions import Region
+from fisheye_pose3d.geometry.sampling import sampling_maps
+from fisheye_pose3d.geometry.skeleton import JOINTS, TORSO
+from fisheye_pose3d.perception.pose2d import Pose2D
+
+# Each person gets an upright tile of this size. It is wider than a crop by the margin, which is how far
+# a runner, or a turning camera, moves them between two looks.
+_TILE_PX, _MARGIN = (96, 128), 1.2
+# The window is about as wide as a thigh, and two coarser levels let it follow a swinging foot.
+_WINDOW_PX, _LEVELS, _STOP = (9, 9), 2, (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
+# A joint whose window differs by more grey levels than this, on average, has been lost or covered.
+_MAX_RESIDUAL = 25
+# A joint with less confidence is hidden, so what moves there is something else.
+_SEEN_CONFIDENCE = 0.4
+
+
+class Shifts(NamedTuple):
+    """How the joints under these keys have moved since they were placed."""
+
+    keys: Array
+    rays: Array
+    """(n, 17, 3): what to add to each joint's unit ray."""
+
+
+NO_SHIFTS = Shifts(np.zeros(0, int), np.zeros((0, JOINTS, 3)))
+
+
+class JointFlow:
+    """From the picture in which `poses` were placed to any that follows soon after."""
+
+    def __init__(self, image: Array, camera: Camera, poses: Pose2D) -> None:
+        self._keys, self._rays, self._seen = poses.key, poses.rays, poses.confidence > _SEEN_CONFIDENCE
+        self._views = Region(poses.region.rotation, poses.region.extent * _MARGIN).crop(_TILE_PX)
+        self._maps = sampling_maps(self._views, camera)
+        self._tiles = self._mosaic(image)
+        self._corners = np.arange(len(poses))[:, None, None] * (0, _TILE_PX[1])
+        self._start_px = self._now_px = (self._views.pixels(poses.rays) + self._corners).astype(np.float32)
+
+    def shifts(self, image: Array) -> Shifts:
+        """Joints that can't be followed go with the torso."""
+        found_px, tracked, residual = cv2.calcOpticalFlowPyrLK(
+            self._tiles,
+            self._mosaic(image),
+            self._start_px.reshape(-1, 2),
+            self._now_px.reshape(-1, 2).copy(),
+            winSize=_WINDOW_PX,
+            maxLevel=_LEVELS,
+            criteria=_STOP,
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        )
+        good = self._seen & ((tracked > 0) & (residual < _MAX_RESIDUAL)).reshape(-1, JOINTS)
+        moved_px = (found_px.reshape(-1, JOINTS, 2) - self._start_px) * good[..., None]
+        torso_px = moved_px[:, TORSO].sum(1) / np.maximum(good[:, TORSO].sum(1, keepdims=True), 1)
+        self._now_px = self._start_px + np.where(good[..., None], moved_px, torso_px[:, None]).astype(
+            np.float32
+        )
+        return Shifts(self._keys, self._views.rays(self._now_px - self._corners) - self._rays)
+
+    def _mosaic(self, image: Array) -> Array:
+        """All the tiles, one below another, so that one call follows everyone."""
+        return cv2.cvtColor(np.vstack([where.picture(image) for where in self._maps]), cv2.COLOR_BGR2GRAY)
