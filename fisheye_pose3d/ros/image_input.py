@@ -140,5 +140,4 @@ class ImageInput:
         lossy = any(one.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for one in publishers)
         if lossy and self.subscription.reliability == "reliable":
             return "its publisher is best effort, which reliability:=reliable can't hear"
-        lossy |= self.subscription.reliability == "best_effort"
-        return "its publisher sends nothing" + ", or best effort loses its large images" * lossy
+        return "its publisher sends nothing, or its images are large and get lost on the way"

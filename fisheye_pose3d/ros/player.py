@@ -18,6 +18,7 @@ from fisheye_pose3d.messages.transforms import nanoseconds, tf_name
 from fisheye_pose3d.ros.main import keep_image_buffers
 from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.optional import OptionalMessages
+from fisheye_pose3d.ros.transport import room_for_images
 
 # For a folder of images, which has no rate: one that the node keeps up with on a CPU.
 _IMAGES_HZ = 15.0
@@ -25,16 +26,27 @@ _IMAGES_HZ = 15.0
 _DISCOVERY_S = 0.5
 # A longer pause in a recording is cut to this, or it would look like a hang.
 _MAX_GAP_S = 5.0
+# Two raw frames of 2880 pixels a side.
+_IMAGES_MB = 64
 
 
 class Player:
     def __init__(
-        self, arguments: list[str], camera: Camera | None, rate: float, stop: threading.Event, *, clock: bool
+        self,
+        arguments: list[str],
+        camera: Camera | None,
+        rate: float,
+        stop: threading.Event,
+        *,
+        clock: bool,
+        frame_id: str = "",
     ) -> None:
         with reading("ROS arguments", Exception):
             rclpy.init(args=["play", *arguments], signal_handler_options=SignalHandlerOptions.NO)
         keep_image_buffers()
-        self._node = node = rclpy.create_node("fisheye_pose3d_player")
+        with room_for_images(_IMAGES_MB):
+            self._node = node = rclpy.create_node("fisheye_pose3d_player")
+        self._frame_id = tf_name(frame_id)
         self._camera, self._rate, self._stop = camera, rate, stop
         self._images = node.create_publisher(Image, "image", 5)
         self._infos = node.create_publisher(CameraInfo, "camera_info", 5)
@@ -73,7 +85,7 @@ class Player:
     def _publish(self, frame: SourceFrame) -> None:
         # A bag's stamps are kept in any case, since its tf has them too.
         stamp_ns = frame.stamp_ns if self._clock or frame.header_ns is not None else time.time_ns()
-        header = make.header(stamp_ns, frame.frame_id)
+        header = make.header(stamp_ns, self._frame_id or frame.frame_id)
         if self._clock:
             self._clock.publish(Clock(clock=make.time(stamp_ns or round(1e9 * (frame.stamp_s or 0)))))
         for message, static in frame.transforms:
