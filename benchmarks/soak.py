@@ -21,17 +21,19 @@ from fisheye_pose3d.ros.testbed import NodeTestbed
 RESTART_EVERY_S, EMPTY_EVERY_S, EMPTY_FOR_S, BAD_EVERY_FRAMES = 45, 30, 6, 47
 
 
-def body_publishers(rig: NodeTestbed) -> int:
-    names = [name for name, _ in rig.node.get_topic_names_and_types() if name.startswith("/humans/bodies/")]
-    return sum(rig.node.count_publishers(name) for name in names if not name.endswith("/tracked"))
+def body_publishers(testbed: NodeTestbed) -> int:
+    names = [
+        name for name, _ in testbed.node.get_topic_names_and_types() if name.startswith("/humans/bodies/")
+    ]
+    return sum(testbed.node.count_publishers(name) for name in names if not name.endswith("/tracked"))
 
 
-def soak(rig: NodeTestbed, sequence: Path, duration_s: float, rate_hz: float) -> dict[str, object]:
+def soak(testbed: NodeTestbed, sequence: Path, duration_s: float, rate_hz: float) -> dict[str, object]:
     truths = read_dataset(sequence)
-    frames = [rig.image(read_image(truth.path)) for truth in truths]
+    frames = [testbed.image(read_image(truth.path)) for truth in truths]
     frames += frames[-2:0:-1]
-    empty = rig.image(np.zeros((truths[0].height, truths[0].width, 3), np.uint8))
-    rig.await_first_result(frames[0])
+    empty = testbed.image(np.zeros((truths[0].height, truths[0].width, 3), np.uint8))
+    testbed.await_first_result(frames[0])
     start_s, restarts, memory = time.time(), 0, []
     while (elapsed_s := time.time() - start_s) < duration_s:
         tick = int(elapsed_s * rate_hz)
@@ -42,21 +44,21 @@ def soak(rig: NodeTestbed, sequence: Path, duration_s: float, rate_hz: float) ->
             message = empty
         if elapsed_s // RESTART_EVERY_S > restarts:
             restarts += 1
-            rig.node.destroy_publisher(rig.publisher)
-            rig.publisher = rig.node.create_publisher(
+            testbed.node.destroy_publisher(testbed.publisher)
+            testbed.publisher = testbed.node.create_publisher(
                 Image, "image", 5 if restarts % 4 else qos_profile_sensor_data
             )
-        rig.send(message)
-        memory += [memory_mb(rig.process.pid)] * (elapsed_s > len(memory))
-        rig.wait(start_s + (tick + 1) / rate_hz)
+        testbed.send(message)
+        memory += [memory_mb(testbed.process.pid)] * (elapsed_s > len(memory))
+        testbed.wait(start_s + (tick + 1) / rate_hz)
     for _ in range(10):
-        rig.send(empty)
-        rig.wait(time.time() + 0.2)
-    return latency_figures([result.latency_s for result in rig.results]) | {
-        "frames": len(rig.results),
-        "ids": len({number for result in rig.results for number in result.ids}),
+        testbed.send(empty)
+        testbed.wait(time.time() + 0.2)
+    return latency_figures([result.latency_s for result in testbed.results]) | {
+        "frames": len(testbed.results),
+        "ids": len({number for result in testbed.results for number in result.ids}),
         "memory by tenths of the run (MB)": [round(np.median(part)) for part in np.array_split(memory, 10)],
-        "body publishers left": body_publishers(rig),
+        "body publishers left": body_publishers(testbed),
     }
 
 
@@ -66,6 +68,6 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=1)
     parser.add_argument("--rate", type=float, default=30, help="frames a second to send")
     options, rest = parser.parse_known_args()
-    with NodeTestbed(rest) as rig:
-        print(json.dumps(soak(rig, options.sequence, 60 * options.minutes, options.rate), indent=2))
-    print("the node's exit code:", rig.process.returncode)
+    with NodeTestbed(rest) as testbed:
+        print(json.dumps(soak(testbed, options.sequence, 60 * options.minutes, options.rate), indent=2))
+    print("the node's exit code:", testbed.process.returncode)

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For the process that publishes the images: export FASTRTPS_DEFAULT_PROFILES_FILE=this file
+<!-- For both the process that publishes the images and the node: export FASTRTPS_DEFAULT_PROFILES_FILE=this file
      (from Kilted on, FASTDDS_DEFAULT_PROFILES_FILE).
      Fast DDS's own shared memory holds 512 kB, so parts of a large image get lost and are sent again. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">

@@ -12,10 +12,10 @@ except ImportError:  # Humble's name for it, which later ones warn of.
     from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
 
 __all__ = [
-    "PublisherEventCallbacks",
     "SubscriptionEventCallbacks",
     "distribution",
     "profiles_variable",
+    "quiet_publisher",
     "stay_on_this_machine",
     "with_message_info",
 ]
@@ -29,6 +29,12 @@ def profiles_variable() -> str:
     """The one that names Fast DDS's XML file."""
     old = distribution() in ("humble", "iron", "jazzy")
     return "FASTRTPS_DEFAULT_PROFILES_FILE" if old else "FASTDDS_DEFAULT_PROFILES_FILE"
+
+
+def quiet_publisher(node: Any, kind: type, topic: str, qos: Any) -> Any:
+    """One without event handlers. The executor then spends no time on it, and any thread may destroy it."""
+    events = PublisherEventCallbacks(use_default_callbacks=False)
+    return node.create_publisher(kind, topic, qos, event_callbacks=events)
 
 
 def stay_on_this_machine() -> None:

@@ -40,7 +40,7 @@ def description(arguments: Mapping[str, Parameter]) -> Any:
         DeclareLaunchArgument(
             name,
             default_value="" if name in (*PARAMETERS, _INHERITED) else str(argument.default).lower(),
-            description=argument.description,
+            description=argument.summary if name in PARAMETERS else argument.description,
         )
         for name, argument in arguments.items()
     ]

@@ -16,6 +16,7 @@ from std_srvs.srv import SetBool
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.ros.configuration import Configuration
 from fisheye_pose3d.ros.diagnostics import Diagnostics
+from fisheye_pose3d.ros.distributions import quiet_publisher
 from fisheye_pose3d.ros.parameters import NODE_NAME
 from fisheye_pose3d.ros.pipeline import Pipeline
 
@@ -33,7 +34,7 @@ class PoseNode(LifecycleNode):  # type: ignore[misc]
         super().__init__(NODE_NAME, **options)
         self._config = Configuration(self, in_use=lambda: self.pipeline is not None)
         self.diagnostics = Diagnostics(self, "pose estimation")
-        self._statuses = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._statuses = quiet_publisher(self, DiagnosticArray, "/diagnostics", 10)
         self._paused, self._released, self._starting = False, False, self._config["autostart"]
         self._start_error: Exception | None = None
         self._refuse_impossible_transitions()

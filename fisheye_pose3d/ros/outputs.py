@@ -14,6 +14,7 @@ from fisheye_pose3d.messages.markers import marker_array
 from fisheye_pose3d.messages.scene import Scene
 from fisheye_pose3d.ros.arrangement import Result
 from fisheye_pose3d.ros.configuration import Configuration
+from fisheye_pose3d.ros.distributions import quiet_publisher
 from fisheye_pose3d.ros.messages import make
 from fisheye_pose3d.ros.optional import OptionalMessages
 from fisheye_pose3d.ros.rep155 import BodyPublishers
@@ -32,11 +33,11 @@ class Outputs:
         self, node: Node, config: Configuration, optional: OptionalMessages, cameras: list[str]
     ) -> None:
         def output(kind: type, name: str, build: Callable[[Header, Scene], Any]) -> _Output:
-            return node.create_publisher(kind, f"~/{name}", _DEPTH), build
+            return quiet_publisher(node, kind, f"~/{name}", _DEPTH), build
 
         def each(kind: type, topic: str, names: list[str], depth: int = _DEPTH) -> dict[str, Any]:
             return {
-                one: node.create_publisher(kind, f"~/{one}/{topic}".replace("//", "/"), depth)
+                one: quiet_publisher(node, kind, f"~/{one}/{topic}".replace("//", "/"), depth)
                 for one in names
             }
 
@@ -57,7 +58,7 @@ class Outputs:
         pictures, in_rig = config["pictures"], list(filter(None, cameras))
         self._infos, self._poses = each(CameraInfo, "camera_info", cameras), each(PoseStamped, "pose", in_rig)
         self._overlays = each(Image, "overlay", cameras if pictures else [], 1)
-        self._all_overlays = node.create_publisher(Image, "~/overlay", 1) if pictures and in_rig else None
+        self._all_overlays = quiet_publisher(node, Image, "~/overlay", 1) if pictures and in_rig else None
         self._mosaic = Mosaic(in_rig)
         hri_msgs = optional.load("hri_msgs") if config["rep155"] else None
         self._bodies = hri_msgs and BodyPublishers(

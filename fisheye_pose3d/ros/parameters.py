@@ -2,6 +2,7 @@
 
 import json
 import math
+import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,6 +36,11 @@ class Parameter:
         if self.limits:
             return f"from {self.limits[0]:g} to {self.limits[1]:g}"
         return f"one of {', '.join(self.choices)}" if self.choices else ""
+
+    @property
+    def summary(self) -> str:
+        """For a launch argument, which is empty unless it is given."""
+        return self.description + f" Unless given: {json.dumps(self.default)}." * (self.default != "")
 
     def checked(self, value: Any) -> Any:
         """`value` as this parameter's type, taking 3 for 3.0 and the reverse, or an `InputError`."""
@@ -92,6 +98,11 @@ def entries(text: str) -> list[str]:
 
 def default_level_frame(full_node_name: str) -> str:
     return f"{full_node_name.strip('/').replace('/', '_')}_floor"
+
+
+def body_prefix(node_name: str) -> str:
+    """Four letters that differ between nodes, since all their `body_<id>` frames share one tf tree."""
+    return "".join(chr(ord("a") + byte % 26) for byte in zlib.crc32(node_name.encode()).to_bytes(4, "big"))
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:

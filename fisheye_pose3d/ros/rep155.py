@@ -1,6 +1,5 @@
 """REP-155 (ROS4HRI): the list of tracked bodies, a few topics for each, and their tf frames."""
 
-import zlib
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,9 @@ from fisheye_pose3d.geometry.skeleton import JOINT_NAMES, SHOULDERS, body_axes, 
 from fisheye_pose3d.messages.scene import all_joints
 from fisheye_pose3d.results import Person
 from fisheye_pose3d.ros.arrangement import Result, View
-from fisheye_pose3d.ros.distributions import PublisherEventCallbacks
+from fisheye_pose3d.ros.distributions import quiet_publisher
 from fisheye_pose3d.ros.messages import make
+from fisheye_pose3d.ros.parameters import body_prefix
 from fisheye_pose3d.viz.mosaic import fitted
 
 # Skeleton2D's order, as COCO indices; 17 is the neck.
@@ -24,11 +24,6 @@ _CROP_SIDE_PX = 128
 _POSTURES = {"standing": "STANDING", "sitting": "SITTING", "lying": "LAYING"}
 # Global, whatever the node's namespace: libhri listens nowhere else.
 _BODIES = "/humans/bodies"
-
-
-def body_prefix(node_name: str) -> str:
-    """Four letters that differ between nodes, since all their `body_<id>` frames share one tf tree."""
-    return "".join(chr(ord("a") + byte % 26) for byte in zlib.crc32(node_name.encode()).to_bytes(4, "big"))
 
 
 def skeleton_2d(person: Person, size: tuple[int, int]) -> Array:
@@ -68,8 +63,8 @@ class BodyPublishers:
     def __init__(self, node: Node, hri_msgs: Any, tf2_msgs: Any, *, pictures: bool) -> None:
         self._node, self._hri, self._tf2 = node, hri_msgs, tf2_msgs
         self._prefix = body_prefix(node.get_fully_qualified_name())
-        self._tracked = node.create_publisher(hri_msgs.IdsList, f"{_BODIES}/tracked", 1)
-        self._tf = node.create_publisher(tf2_msgs.TFMessage, "/tf", 100) if tf2_msgs else None
+        self._tracked = quiet_publisher(node, hri_msgs.IdsList, f"{_BODIES}/tracked", 1)
+        self._tf = quiet_publisher(node, tf2_msgs.TFMessage, "/tf", 100) if tf2_msgs else None
         self._kinds = {
             "posture": hri_msgs.BodyPosture,
             "roi": hri_msgs.NormalizedRegionOfInterest2D,
@@ -112,10 +107,8 @@ class BodyPublishers:
         )
 
     def _advertise(self, name: str) -> dict[str, Any]:
-        # Without event handlers the executor holds no part of them, so this thread may destroy them.
-        quiet = PublisherEventCallbacks(use_default_callbacks=False)
         return {
-            topic: self._node.create_publisher(kind, f"{_BODIES}/{name}/{topic}", 1, event_callbacks=quiet)
+            topic: quiet_publisher(self._node, kind, f"{_BODIES}/{name}/{topic}", 1)
             for topic, kind in self._kinds.items()
         }
 

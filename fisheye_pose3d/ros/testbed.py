@@ -36,7 +36,7 @@ class NodeTestbed:
         keep_image_buffers()
         rclpy.init(args=[])
         self.results: list[Result] = []
-        self.node = rclpy.create_node("fisheye_pose3d_rig")
+        self.node = rclpy.create_node("fisheye_pose3d_testbed")
         self.publisher = self.node.create_publisher(Image, "image", 5)
         self.node.create_subscription(SkeletonArray, "fisheye_pose3d/skeletons", self._hear, 10)
         self._started_s = time.time()

@@ -14,8 +14,9 @@ from fisheye_pose3d.messages.bag_types import TF, typestore
 from fisheye_pose3d.messages.locator import Locator
 from fisheye_pose3d.messages.transforms import Link, TransformError, seconds, tf_name
 from fisheye_pose3d.ros.configuration import Configuration
+from fisheye_pose3d.ros.distributions import quiet_publisher
 from fisheye_pose3d.ros.messages import make
-from fisheye_pose3d.ros.parameters import default_level_frame
+from fisheye_pose3d.ros.parameters import body_prefix, default_level_frame
 from fisheye_pose3d.ros.subscription import MatchedSubscription
 
 # Messages on /tf wait for the next frame or refresh. This many are a quarter of a second at 4 kHz.
@@ -46,7 +47,8 @@ class NodeTf:
         self._first_frame_s: float | None = None
         self._level_is_ours, self._sent = False, dict[str, Link]()
         self._statics: Any = None
-        self._publisher = self._kind and node.create_publisher(self._kind, "/tf_static", _latched(1))
+        self._own_bodies = f"body_{body_prefix(node.get_fully_qualified_name())}".encode()
+        self._publisher = self._kind and quiet_publisher(node, self._kind, "/tf_static", _latched(1))
         # A robot sends hundreds of these a second: too many to wake the executor for, or for rclpy to unpack.
         self._moving = MatchedSubscription(
             node,
@@ -123,6 +125,8 @@ class NodeTf:
         return self._level_is_ours
 
     def _receive(self, serialised: bytes) -> None:
+        if self._own_bodies in serialised:
+            return
         with suppress(UnicodeDecodeError):
             message: Any = self._types.deserialize_cdr(serialised, TF)
             self.locator.transforms.add(message.transforms, static=False)
