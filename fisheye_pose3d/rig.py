@@ -1,17 +1,22 @@
 """Frames from several cameras, to one list of people."""
 
 import logging
+import os
 import reprlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fisheye_pose3d.calibration.calibrator import Calibrator
-from fisheye_pose3d.calibration.hints import MAX_HEIGHT_M, Hints, checked_pose
+from fisheye_pose3d.calibration.files.rig_file import SavedCamera, read_rig, write_rig
+from fisheye_pose3d.calibration.files.store import SavedCalibration
+from fisheye_pose3d.calibration.hints import Hints, checked_mount, checked_pose
 from fisheye_pose3d.calibration.rig_status import CameraStatus
 from fisheye_pose3d.calibration.sources import Sources
 from fisheye_pose3d.calibration.survey import Survey
@@ -36,6 +41,8 @@ from fisheye_pose3d.tracking.world import Moment, SharedWorld, World
 T = TypeVar("T")
 # Drivers take seconds to start, and walking a camera into its place takes about half a minute.
 _GRACE_S = {"silent": 5.0, "unplaced": 30.0}
+# Cameras that see the same people are nearer. A larger figure is in centimetres or millimetres.
+_MAX_DISTANCE_M = 100.0
 _log = logging.getLogger(__name__)
 
 
@@ -84,7 +91,8 @@ class Rig(FrameLoop):
             for name, calibrator in calibrators.items()
         }
         """Each has a stream's methods for its own calibration."""
-        self._survey = Survey(calibrators, distance)
+        self._survey = Survey(calibrators, distance and _checked_distance(distance, calibrators))
+        self._resumed: dict[str, SavedCalibration] = {}
         self._bad_frames: dict[str, str] = {}
         self._unplaced_views: dict[str, Frame] = {}
         self._said: set[tuple[str, str]] = set()
@@ -101,14 +109,14 @@ class Rig(FrameLoop):
     def close(self) -> None:
         for feed in self.cameras.values():
             feed.close()
+        self._survey.close()
 
     @property
     def poses(self) -> dict[str, Array | None]:
         """From each camera's optical frame to the world; None until it is known."""
-        survey, mounts = self._survey, self._survey.mounts()
-        return {
-            name: None if survey.source(name) == "unknown" else mounts[name].copy() for name in self.cameras
-        }
+        posts = self._survey.posts.items()
+        mounts = {name: None if post.source == "unknown" else post.mount for name, post in posts}
+        return {name: None if mount is None else mount.copy() for name, mount in mounts.items()}
 
     @property
     def status(self) -> dict[str, CameraStatus]:
@@ -121,24 +129,43 @@ class Rig(FrameLoop):
     def use_pose(self, name: str, pose: ArrayLike | None) -> None:
         """Take this pose, with its up and height, from the next step on; None takes it back."""
         _check_names([name], self.cameras)
-        if pose is None:
-            if self._survey.given.pop(name, None) is not None:
-                self.cameras[name].use_mount(None, None)
-            return
         with naming(f"the pose of {name}"):
-            pose = checked_pose(pose)
-            if not 0 < pose[2, 3] <= MAX_HEIGHT_M:
-                raise InputError(
-                    f"z must be up, and in metres from the floor, but the camera is at z = {pose[2, 3]:g}"
-                )
-        self.cameras[name].use_mount(pose[2, :3], float(pose[2, 3]))
-        self._survey.given[name] = pose
+            self._survey.claim(name, "given", None if pose is None else checked_mount(pose))
 
     def receive_pose(self, name: str, pose: ArrayLike | None) -> None:
         """What tf says. It ranks below a given pose, and None, a gap, keeps the last."""
         _check_names([name], self.cameras)
         if pose is not None:
-            self._survey.received[name] = checked_pose(pose)
+            self._survey.claim(name, "received", checked_pose(pose))
+
+    def finish_calibrating(self) -> None:
+        """Work everything seen so far into the calibration, now."""
+        for feed in self.cameras.values():
+            feed.finish_calibrating()
+        self._survey.conclude()
+
+    def save_calibration(self, path: str | os.PathLike[str]) -> None:
+        """Write every camera's lens, mount and pose, as far as they are known, to one file."""
+        poses, cameras = self.poses, {}
+        for name, feed in self.cameras.items():
+            try:
+                cameras[name] = SavedCamera(feed.calibrator.snapshot(), poses[name])
+            except InputError:  # It has sent no picture, so it keeps what it came with.
+                cameras[name] = SavedCamera(self._resumed.get(name), poses[name])
+        if not any(camera.calibration for camera in cameras.values()):
+            raise InputError("there is no calibration to save yet: no picture has been seen")
+        write_rig(cameras, Path(path))
+
+    def resume_calibration(self, path: str | os.PathLike[str]) -> None:
+        """Use a saved rig for whatever is not given, until pictures or people contradict it."""
+        saved = read_rig(Path(path))
+        if not saved.keys() & self.cameras.keys():
+            raise InputError(f"{path}: its cameras are {', '.join(saved)}, not {', '.join(self.cameras)}")
+        self._start_from(saved)
+
+    def reset_calibration(self) -> None:
+        """Forget what was saved or learned."""
+        self._start_from({})
 
     def step(
         self,
@@ -155,6 +182,8 @@ class Rig(FrameLoop):
         watch, pose = Stopwatch(), None if rig_pose is None else checked_pose(rig_pose)
         _check_names(_as_mapping(images, "images"), self.cameras)
         stamps_s = stamp_s if isinstance(stamp_s, Mapping) else dict.fromkeys(images, checked_stamp(stamp_s))
+        live = list(filter(self._is_live, self.cameras))
+        self._survey.advance(self._clock.now_s, live, carried=pose is not None)
         shots = self._take(images, stamps_s)
         elapsed_s = self._clock.advance({shot.feed.name: shot.feed.clock.stamp_s for shot in shots})
         beats = self._clock.beats
@@ -163,32 +192,50 @@ class Rig(FrameLoop):
         watch.lap("calibrate")
 
         self._predict(shots, elapsed_s, pose)
-        self._observe(shots, watch)
+        for shot, (seen, keys) in zip(shots, self._observe(shots, watch), strict=True):
+            self._survey.offer(shot.feed.name, shot.frame, seen, keys, self._clock.now_s - shot.lag_s)
         self._mount(pose)
+        watch.lap("calibrate")
         result = self._result(shots)
         self._report()
         watch.lap("track")
         self.stages_s = watch.laps_s
         return result
 
+    def _start_from(self, saved: Mapping[str, SavedCamera]) -> None:
+        self._resumed = {name: one.calibration for name, one in saved.items() if one.calibration}
+        for name, feed in self.cameras.items():
+            feed.calibrator.reset(self._resumed.get(name))
+        self._survey.reset({name: one.pose for name, one in saved.items() if one.pose is not None})
+
     def _take(self, images: Mapping[str, Array], stamps_s: Mapping[str, float]) -> list[Shot]:
         shots = []
         for name, image in images.items():
             try:
                 shots.append(self.cameras[name].take(image, stamps_s.get(name, np.nan)))
-                self._survey.calibrations[name], self._bad_frames[name] = shots[-1].calibration, ""
+                self._bad_frames[name] = ""
             except InputError as error:
                 self._bad_frames[name] = str(error)
         return shots
 
+    def _is_live(self, name: str) -> bool:
+        return (
+            not self._clock.is_silent(name) and self._clock.beats[name].in_step and not self._bad_frames[name]
+        )
+
     def _mount(self, rig_pose: Array | None) -> None:
         """Placed cameras feed the shared tracker. Any other has its own, so nobody is merged by guess."""
-        mounts = self._survey.mounts()
-        self._world.remount(mounts, self._survey.pivot if rig_pose is None else None)
+        survey = self._survey
+        if survey.world_is_new:
+            survey.world_is_new, self._world = False, SharedWorld(self._numbering)
+        mounts = {name: mount for name, post in survey.posts.items() if (mount := post.mount) is not None}
+        self._world.remount(mounts, survey.pivot if rig_pose is None else None)
         for name, feed in self.cameras.items():
-            if (name in mounts) != (feed.world is self._world):
-                feed.world = self._world if name in mounts else World(self._numbering)
+            if name in mounts:
+                feed.world = self._world
                 self._unplaced_views.pop(name, None)
+            elif isinstance(feed.world, SharedWorld):
+                feed.world = World(self._numbering)
 
     def _predict(self, shots: list[Shot], elapsed_s: float, rig_pose: Array | None) -> None:
         world = self._world
@@ -196,9 +243,10 @@ class Rig(FrameLoop):
         sigma_share = max((shot.calibration.focal_sigma_share for shot in shared), default=0)
         jolted = bool(shared) and all(shot.feed.calibrator.jolted for shot in shared)
         world.predict(self._clock.now_s, elapsed_s, rig_pose, sigma_share, jolted=jolted)
-        for name in world.mounts:
-            if self._clock.is_silent(name) or not self._clock.beats[name].in_step or self._bad_frames[name]:
-                world.lose_sight(name)
+        if stopped := [name for name in world.mounts if not self._is_live(name)]:
+            world.lose_sight(stopped)
+            if not shared:
+                world.update([], self.thresholds.min_score)
         for shot in shots:
             if shot.feed.world is not world:
                 shot.feed.predict(shot)
@@ -209,8 +257,10 @@ class Rig(FrameLoop):
         for shot in shots:
             if shot.feed.world is not self._world:
                 self._unplaced_views[shot.feed.name] = shot.feed.result(shot.calibration, most)
-        for name, calibration in self._survey.calibrations.items():
-            feed, pose = self.cameras[name], poses[name]
+        for name, feed in self.cameras.items():
+            if (calibration := feed.calibrator.now) is None:
+                continue
+            pose = poses[name]
             if feed.world is not self._world:
                 empty = Frame([], calibration.camera, calibration.up, feed.calibrator.height_m)
                 views[name] = partial(replace, self._unplaced_views.get(name, empty))
@@ -228,9 +278,11 @@ class Rig(FrameLoop):
 
     def _status(self, name: str) -> CameraStatus:
         beat, bad_frame = self._clock.beats.get(name), self._bad_frames.get(name, "")
-        silent = self._clock.is_silent(name)
+        silent, post = self._clock.is_silent(name), self._survey.posts[name]
         return CameraStatus(
-            pose=self._survey.source(name),
+            pose=post.source,
+            moved=post.moved,
+            contradicted=post.contradicted,
             silent=silent and not bad_frame,
             lag_s=beat.lag_s if beat else 0.0,
             lagging=bool(beat and not beat.in_step and not silent),
@@ -259,6 +311,16 @@ def checked_sources(
             given = Hints.checked(camera, None, heights.get(name))
             sources[name] = Sources(given, projection=projections.get(name, "auto"))
     return sources
+
+
+def _checked_distance(distance: Sequence[Any], cameras: Mapping[str, object]) -> tuple[str, str, float]:
+    match distance:
+        case str(first), str(second), Real() as metres if (
+            first != second and 0 < float(metres) < _MAX_DISTANCE_M
+        ):
+            _check_names([first, second], cameras)
+            return first, second, float(metres)
+    raise InputError(f"distance must be two cameras' names and the metres between them, not {distance!r}")
 
 
 def _as_mapping(value: Mapping[str, T], what: str) -> Mapping[str, T]:

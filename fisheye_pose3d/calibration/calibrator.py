@@ -49,6 +49,8 @@ class Calibrator:
         self._checked: dict[str, Claim[Any]] = {}
         """For each part, the claim that was last held against the pictures."""
         self._restarts = 0
+        self.surveyed = Hints()
+        """What a rig's cameras have learned together. It wins over all that the caller does not set."""
 
     def close(self) -> None:
         self._pool.shutdown()
@@ -62,6 +64,22 @@ class Calibrator:
     def use(self, **hints: Hints) -> None:
         """Replace fields of `sources`."""
         self.sources = self.sources.with_hints(**hints)
+
+    def use_surveyed(self, surveyed: Hints) -> None:
+        self.surveyed, own = surveyed, self.own
+        self._now = own and self._with_surveyed(own)
+
+    @property
+    def now(self) -> Calibration | None:
+        return self._now
+
+    @property
+    def own(self) -> Calibration | None:
+        """As it would be without `surveyed`."""
+        now, refinement = self._now, self._refinement
+        return (
+            self._own_target(refinement, now.camera.width, now.camera.height) if now and refinement else None
+        )
 
     @property
     def jolted(self) -> bool:
@@ -122,11 +140,14 @@ class Calibrator:
         if refinement is None:
             return CalibrationStatus(_origin(sources.lens, 0) if sources.lens.is_live else Origin())
         evidence = refinement.evidence
-        lens = _origin(sources.lens, evidence.best.lens.sigma_deg)
+        surveyed = self.surveyed
+        lens = _origin(sources.lens, surveyed.lens_sigma_deg or evidence.best.lens.sigma_deg)
         return CalibrationStatus(
             lens,
-            _origin(sources.up, evidence.best.up_sigma_deg),
-            _origin(sources.height, _learned_height(refinement)[1]) if self.height_m else Origin(),
+            _origin(sources.up, surveyed.up_sigma_deg or evidence.best.up_sigma_deg),
+            _origin(sources.height, surveyed.height_sigma_share or _learned_height(refinement)[1])
+            if self.height_m
+            else Origin(),
             evidence.people_seen or _learned_height(refinement)[0] is not None,
             warnings(sources, lens.sigma * refinement.has_picture),
         )
@@ -187,6 +208,20 @@ class Calibrator:
         self._notices.say(self.sources)
 
     def _target(self, refinement: Refinement, width: int, height: int) -> Calibration:
+        return self._with_surveyed(self._own_target(refinement, width, height))
+
+    def _with_surveyed(self, own: Calibration) -> Calibration:
+        surveyed, sources = self.surveyed, self.sources
+        if surveyed.camera and sources.lens.value is None:
+            lens = surveyed.camera.resized(own.camera.width, own.camera.height)
+            own = replace(own, camera=lens, lens_sigma_deg=surveyed.lens_sigma_deg)
+        if surveyed.up is not None and not sources.up.is_live:
+            own = replace(own, up=surveyed.up, up_sigma_deg=surveyed.up_sigma_deg)
+        if surveyed.height_m and not sources.height.is_live:
+            own = replace(own, height_m=surveyed.height_m, height_sigma_share=surveyed.height_sigma_share)
+        return own
+
+    def _own_target(self, refinement: Refinement, width: int, height: int) -> Calibration:
         best, sources = refinement.evidence.best, self.sources
         lens_sigma_deg = _origin(sources.lens, best.lens.sigma_deg).sigma
         height_m, height_sigma = _learned_height(refinement)

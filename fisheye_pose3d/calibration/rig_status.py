@@ -12,6 +12,8 @@ class CameraStatus:
     """Where it comes from: given, received, saved, learned or unknown."""
     moved: bool = False
     """Whether it has been moved since it was placed, and is not yet placed again."""
+    contradicted: bool = False
+    """Whether people show it to be elsewhere than its given or received pose says."""
     silent: bool = False
     lag_s: float = 0.0
     """How far its last frame was behind the newest; negative if its clock is far ahead."""
@@ -36,6 +38,8 @@ class CameraStatus:
                 "other cameras', so its frames are left out; check its clock and its link"
             ),
             "moved": "it has been moved" * self.moved,
+            "contradicted": self.contradicted
+            * f"it sees people elsewhere than the others do; check its {self.pose} pose, or leave it out",
             "unplaced": (not self.placed)
             * (
                 "it is not placed, so its people are left out; give its pose, or walk about, feet in view, "

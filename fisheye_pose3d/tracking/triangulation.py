@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, unit
-from fisheye_pose3d.geometry.skeleton import JOINTS, MIRRORED, TORSO, mid_hip
+from fisheye_pose3d.geometry.sides import order_like
+from fisheye_pose3d.geometry.skeleton import TORSO, mid_hip
 from fisheye_pose3d.tracking.observations import WorldObservations
 
 # A joint that is plainly seen is off by this much across its ray, and by this angle more.
@@ -20,9 +21,6 @@ _SWING_M_PER_S = 0.7
 _OUTLIER_SIGMAS = 2.5
 # The hips are hidden in the body, and the networks' guess at them is off alike in every view.
 _HIP_SIGMA_M = 0.015
-# A joint's left and right are swapped only if that leaves under this share of the squared mismatch.
-_SWAP_MARGIN = 0.7
-_LEGS = np.arange(JOINTS) >= 13
 
 
 def triangulated(seen: WorldObservations, person: Array, lead: Array, age_s: Array) -> WorldObservations:
@@ -48,9 +46,13 @@ def triangulated(seen: WorldObservations, person: Array, lead: Array, age_s: Arr
     torsos = seen.root + seen.pose[:, TORSO].mean(1)
     scale = _length(meeting(torsos, precision)[person] - seen.eye) / _length(torsos - seen.eye)
     sights = ((seen.root - seen.eye)[:, None] + seen.pose) * scale[:, None, None]
-    joints, confidence = _sided(sights + seen.eye[:, None], seen.confidence, seen.eye, lead[person])
+    joints, leader = sights + seen.eye[:, None], lead[person]
+    order = order_like(
+        joints[leader], seen.confidence[leader], joints, sights[leader], seen.eye - seen.eye[leader]
+    )
+    at = np.arange(len(seen))[:, None], order
+    joints, sights, confidence = joints[at], sights[at], seen.confidence[at]
 
-    sights = joints - seen.eye[:, None]
     across_m2 = (_ACROSS_M**2 + (_ACROSS_RAD * _length(sights)) ** 2) / np.maximum(
         confidence, _LEAST_CONFIDENCE
     ) ** 2
@@ -87,24 +89,6 @@ def triangulated(seen: WorldObservations, person: Array, lead: Array, age_s: Arr
     for name, values in merged.items():
         values[~shared] = getattr(best, name)[~shared]
     return replace(best, **merged)
-
-
-def _sided(joints: Array, confidence: Array, eye: Array, lead: Array) -> tuple[Array, Array]:
-    """With left and right as row `lead` has them. The networks swap a whole body's, or its legs'."""
-    normals = unit(np.cross(joints[lead] - eye[lead, None], (eye - eye[lead])[:, None]))
-
-    def mismatch(points: Array) -> Array:
-        gaps = points - joints[lead]
-        # The part of a gap that no change of depth in either view can close counts most.
-        return np.asarray((gaps * normals).sum(-1) ** 2 + (gaps * gaps).sum(-1) / 4) * confidence[lead]
-
-    as_is, swapped, swap = mismatch(joints), mismatch(joints[:, MIRRORED]), np.zeros(confidence.shape, bool)
-    for part in (_LEGS, ~_LEGS):
-        swap[:, part] = (swapped[:, part].sum(1) < _SWAP_MARGIN * as_is[:, part].sum(1))[:, None]
-    return (
-        np.where(swap[..., None], joints[:, MIRRORED], joints),
-        np.where(swap, confidence[:, MIRRORED], confidence),
-    )
 
 
 def _ray_precision(rays: Array, across_m2: Array, along_m2: Array) -> Array:

@@ -120,10 +120,10 @@ class SharedWorld(World):
             self._sightings = self._sightings[among(self._sightings.camera, list(mounts))]
         self.mounts = mounts
 
-    def lose_sight(self, camera: str) -> None:
-        """It has stopped, so whoever it alone saw is missed."""
+    def lose_sight(self, cameras: list[str]) -> None:
+        """They have stopped, so whoever they alone saw is missed."""
         sightings = self._sightings
-        self._sightings = replace(sightings, missed=sightings.missed | (sightings.camera == camera))
+        self._sightings = replace(sightings, missed=sightings.missed | among(sightings.camera, cameras))
 
     def expected(self, camera: str, up: Array, lag_s: float) -> Expected:
         """Only whom this camera has seen: anyone else may be behind a wall, and its detector finds them."""

@@ -16,7 +16,7 @@ from fisheye_pose3d.calibration.files.store import (
     write_yaml,
 )
 from fisheye_pose3d.calibration.files.syntax import SYNTAX_ERRORS, parse, read_text
-from fisheye_pose3d.calibration.hints import checked_mount
+from fisheye_pose3d.calibration.hints import checked_pose
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import Field, naming, reading
 from fisheye_pose3d.geometry.arrays import Array
@@ -47,7 +47,7 @@ def read_rig(path: Path) -> dict[str, SavedCamera]:
                 calibration, pose = entry.get("calibration"), entry.get("pose")
                 cameras[name] = SavedCamera(
                     calibration_in(calibration, None, path) if calibration else None,
-                    checked_mount(pose.numbers(4, 4)) if pose else None,
+                    checked_pose(pose.numbers(4, 4)) if pose else None,
                 )
         return cameras
 

@@ -1,0 +1,73 @@
+"""Finds where a camera is, from the paths that it and the placed cameras saw people walk.
+
+Each camera knows its up and about its height, so what is left is a turn, a shift and a scale.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fisheye_pose3d.calibration.stations import Pairs, Station, on_floor
+from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.floor_frame import along_floor
+
+# The glimpses, each a step from the last, that must agree; and their root mean square distance from their
+# middle, which a walk of two metres gives. Less leaves the turn open by several degrees.
+MIN_AGREEING, _MIN_SPREAD_M = 12, 0.6
+# A height that a camera has learned alone is off by less than this factor.
+_MAX_SCALE = 1.5
+# The pairs of tracks, longest first, that are each tried as being one person.
+_MAX_COUPLES = 40
+# If another place has this share of the support, as when two people walk side by side, neither is taken.
+_RIVAL_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Location:
+    station: Station
+    agreeing: Array
+    """Which of the pairs bear it out."""
+
+
+def locate(station: Station, pairs: Pairs) -> Location | None:
+    """`pairs` have this station first, and placed ones second."""
+    couple, own, true = pairs.couple, on_floor(pairs.first.joints), on_floor(pairs.second.joints)
+    found = []
+    for one in np.argsort(-np.bincount(couple))[:_MAX_COUPLES]:
+        rows = couple == one
+        # One path proposes; then everyone who agrees with it has a say.
+        for _ in range(2):
+            if rows.sum() < MIN_AGREEING / 3 or own[rows].std() < _MIN_SPREAD_M / 2:
+                break
+            factor, shift_m = _similarity(own[rows], true[rows])
+            if not 1 / _MAX_SCALE < abs(factor) < _MAX_SCALE:
+                break
+            rows = pairs.agree(factor, shift_m)
+        else:
+            found.append((rows, factor, shift_m))
+    if not found:
+        return None
+    rows, factor, shift_m = max(found, key=lambda one: one[0].sum())
+    rival = max((other.sum() for other, *_ in found if (other & rows).sum() < other.sum() / 2), default=0)
+    if rows.sum() < MIN_AGREEING or own[rows].std() < _MIN_SPREAD_M or rival > _RIVAL_SHARE * rows.sum():
+        return None
+    # The scale is about the world's origin on the floor, so the camera's height takes it on too.
+    pose = station.pose.copy()
+    pose[:3, 3] *= abs(factor)
+    return Location(
+        replace(
+            station,
+            glimpses=replace(station.glimpses, range_m=station.glimpses.range_m * abs(factor)),
+            pose=along_floor(float(np.angle(factor)), shift_m) @ pose,
+            placed=True,
+            fixed=False,
+        ),
+        rows,
+    )
+
+
+def _similarity(own: Array, true: Array) -> tuple[complex, complex]:
+    """The factor and shift that take `own` to `true`. Both are noisy, so their spreads set the scale."""
+    turn = np.angle(np.vdot(own - own.mean(), true - true.mean()))
+    factor = true.std() / own.std() * np.exp(1j * turn)
+    return complex(factor), complex(true.mean() - factor * own.mean())
