@@ -27,22 +27,25 @@ from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.floor_frame import transformed
 from fisheye_pose3d.geometry.skeleton import nearest
+from fisheye_pose3d.perception.flow import NO_SHIFTS, Shifts
 from fisheye_pose3d.perception.perceiver import Perceiver
 from fisheye_pose3d.perception.settings import Thresholds
-from fisheye_pose3d.results import Frame, Person
+from fisheye_pose3d.results import Frame, People, Person
 from fisheye_pose3d.runtime.backend import Backend
 from fisheye_pose3d.runtime.stopwatch import Stopwatch
 from fisheye_pose3d.stream import Feed, FrameLoop, Shot
 from fisheye_pose3d.tracking.clock import checked_stamp
 from fisheye_pose3d.tracking.rig_clock import RigClock
 from fisheye_pose3d.tracking.tracker import Numbering
-from fisheye_pose3d.tracking.world import Moment, SharedWorld, World
+from fisheye_pose3d.tracking.world import SharedWorld, World
 
 T = TypeVar("T")
 # Drivers take seconds to start, and walking a camera into its place takes about half a minute.
 _GRACE_S = {"silent": 5.0, "unplaced": 30.0}
 # Cameras that see the same people are nearer. A larger figure is in centimetres or millimetres.
 _MAX_DISTANCE_M = 100.0
+# Cameras whose stamps are this close count as synchronised.
+_SAME_MOMENT_S = 0.01
 _log = logging.getLogger(__name__)
 
 
@@ -86,6 +89,7 @@ class Rig(FrameLoop):
             raise InputError(f"a rig needs one camera or more, each with a name, not {list(calibrators)}")
         self._numbering = Numbering()
         self._world, self._clock = SharedWorld(self._numbering), RigClock()
+        self._moment, self._untracked_s = self._world.moment(), 0.0
         self.cameras = {
             name: Feed(backend, perceiver, calibrator, World(self._numbering), name)
             for name, calibrator in calibrators.items()
@@ -185,18 +189,19 @@ class Rig(FrameLoop):
         live = list(filter(self._is_live, self.cameras))
         self._survey.advance(self._clock.now_s, live, carried=pose is not None)
         shots = self._take(images, stamps_s)
-        elapsed_s = self._clock.advance({shot.feed.name: shot.feed.clock.stamp_s for shot in shots})
-        beats = self._clock.beats
-        shots = [replace(shot, lag_s=beat.lag_s) for shot in shots if (beat := beats[shot.feed.name]).in_step]
         self._mount(pose)
         watch.lap("calibrate")
 
-        self._predict(shots, elapsed_s, pose)
-        for shot, (seen, keys) in zip(shots, self._observe(shots, watch), strict=True):
-            self._survey.offer(shot.feed.name, shot.frame, seen, keys, self._clock.now_s - shot.lag_s)
-        self._mount(pose)
-        watch.lap("calibrate")
-        result = self._result(shots)
+        looks, shifts = [], {}
+        for shot in shots:
+            if not shot.feed.can_carry(shot, self.thresholds):
+                looks.append(shot)
+            elif shot.feed.world is self._world:
+                shifts[shot.feed.name] = shot.feed.follow(shot), shot.elapsed_s
+            else:
+                self._unplaced_views[shot.feed.name] = shot.feed.carry(shot, None, self.thresholds.max_people)
+        self._track(looks, pose, watch)
+        result = self._result(shifts, pose)
         self._report()
         watch.lap("track")
         self.stages_s = watch.laps_s
@@ -209,14 +214,17 @@ class Rig(FrameLoop):
         self._survey.reset({name: one.pose for name, one in saved.items() if one.pose is not None})
 
     def _take(self, images: Mapping[str, Array], stamps_s: Mapping[str, float]) -> list[Shot]:
-        shots = []
+        """Those that are sound, and on time."""
+        shots = {}
         for name, image in images.items():
             try:
-                shots.append(self.cameras[name].take(image, stamps_s.get(name, np.nan)))
+                shots[name] = self.cameras[name].take(image, stamps_s.get(name, np.nan))
                 self._bad_frames[name] = ""
             except InputError as error:
                 self._bad_frames[name] = str(error)
-        return shots
+        self._untracked_s += self._clock.advance({name: self.cameras[name].clock.stamp_s for name in shots})
+        beats = self._clock.beats
+        return [replace(shot, lag_s=beats[name].lag_s) for name, shot in shots.items() if beats[name].in_step]
 
     def _is_live(self, name: str) -> bool:
         return (
@@ -228,52 +236,62 @@ class Rig(FrameLoop):
         survey = self._survey
         if survey.world_is_new:
             survey.world_is_new, self._world = False, SharedWorld(self._numbering)
+            self._moment = self._world.moment()
         mounts = {name: mount for name, post in survey.posts.items() if (mount := post.mount) is not None}
         self._world.remount(mounts, survey.pivot if rig_pose is None else None)
         for name, feed in self.cameras.items():
-            if name in mounts:
-                feed.world = self._world
+            if name in mounts and feed.world is not self._world:
+                feed.join(self._world)
                 self._unplaced_views.pop(name, None)
-            elif isinstance(feed.world, SharedWorld):
-                feed.world = World(self._numbering)
+            elif name not in mounts and isinstance(feed.world, SharedWorld):
+                feed.join(World(self._numbering))
 
-    def _predict(self, shots: list[Shot], elapsed_s: float, rig_pose: Array | None) -> None:
-        world = self._world
+    def _track(self, shots: list[Shot], rig_pose: Array | None, watch: Stopwatch) -> None:
+        world, now_s = self._world, self._clock.now_s
         shared = [shot for shot in shots if shot.feed.world is world]
-        sigma_share = max((shot.calibration.focal_sigma_share for shot in shared), default=0)
-        jolted = bool(shared) and all(shot.feed.calibrator.jolted for shot in shared)
-        world.predict(self._clock.now_s, elapsed_s, rig_pose, sigma_share, jolted=jolted)
-        if stopped := [name for name in world.mounts if not self._is_live(name)]:
+        alone = [shot for shot in shots if shot.feed.world is not world]
+        stopped = [name for name in world.mounts if not self._is_live(name)]
+        if moves_on := bool(shared) or len(stopped) == len(world.mounts):
+            sigma_share = max((shot.calibration.focal_sigma_share for shot in shared), default=0)
+            jolted = bool(shared) and all(shot.feed.calibrator.jolted for shot in shared)
+            world.predict(now_s, self._untracked_s, rig_pose, sigma_share, jolted=jolted)
             world.lose_sight(stopped)
+            self._untracked_s = 0.0
             if not shared:
                 world.update([], self.thresholds.min_score)
-        for shot in shots:
-            if shot.feed.world is not world:
-                shot.feed.predict(shot)
+        for shot in alone:
+            shot.feed.predict(shot)
+        for shot, (seen, keys) in zip(shots, self._observe(shots, watch), strict=True):
+            self._survey.offer(shot.feed.name, shot.frame, seen, keys, now_s - shot.lag_s)
+        watch.lap("calibrate")
+        for shot in alone:
+            self._unplaced_views[shot.feed.name] = shot.feed.result(
+                shot.calibration, self.thresholds.max_people
+            )
+        if moves_on:
+            self._moment = world.moment()
 
-    def _result(self, shots: list[Shot]) -> RigFrame:
-        moment, poses, most = self._world.moment(), self.poses, self.thresholds.max_people
-        seen_by, people, views = moment.seen_by(), [], {}
-        for shot in shots:
-            if shot.feed.world is not self._world:
-                self._unplaced_views[shot.feed.name] = shot.feed.result(shot.calibration, most)
+    def _result(self, shifts: Mapping[str, tuple[Shifts, float]], rig_pose: Array | None) -> RigFrame:
+        """`shifts` are by optical flow, for cameras that were not looked at, with the seconds they span."""
+        moment, poses, most, people, views = self._moment, self.poses, self.thresholds.max_people, [], {}
+        age_s, rig_step = self._clock.now_s - moment.now_s, self._world.viewpoint.step_to(rig_pose)
         for name, feed in self.cameras.items():
             if (calibration := feed.calibrator.now) is None:
                 continue
-            pose = poses[name]
-            if feed.world is not self._world:
+            if feed.world is not self._world or name not in moment.mounts:
                 empty = Frame([], calibration.camera, calibration.up, feed.calibrator.height_m)
                 views[name] = partial(replace, self._unplaced_views.get(name, empty))
                 continue
-            view = partial(_view, moment, name, calibration, feed.calibrator.height_m)
-            views[name] = partial(view, [number for number, names in seen_by.items() if name in names])
-            if pose is not None and (
-                best := [number for number, names in seen_by.items() if names[0] == name]
-            ):
-                people += [_in_world(person, pose) for person in view(best).people]
+            # Flow from before the tracker's last step would move people twice.
+            flow, span_s = shifts.get(name, (NO_SHIFTS, 0))
+            flow = flow if abs(span_s - age_s) < _SAME_MOMENT_S else NO_SHIFTS
+            carried = partial(moment.people, name, calibration.up, age_s, flow, rig_step)
+            views[name] = partial(_view, carried, calibration, feed.calibrator.height_m)
+            if (pose := poses[name]) is not None and name in moment.leading:
+                people += [_in_world(person, pose) for person in views[name](best=True).people]
         eyes = np.array([pose[:3, 3] for pose in poses.values() if pose is not None])
         people.sort(key=lambda person: ((eyes - person.root) ** 2).sum(1).min())
-        seen_by = {person.id: seen_by[person.id] for person in people[:most]}
+        seen_by = {person.id: moment.seen_by[person.id] for person in people[:most]}
         return RigFrame(people[:most], poses, seen_by, self._clock.stamp_s, len(people[most:]), views)
 
     def _status(self, name: str) -> CameraStatus:
@@ -338,9 +356,9 @@ def _check_names(names: Iterable[str], cameras: Mapping[str, object]) -> None:
 
 
 def _view(
-    moment: Moment, name: str, calibration: Calibration, height_m: float | None, ids: list[int]
+    carried: Callable[..., People], calibration: Calibration, height_m: float | None, *, best: bool = False
 ) -> Frame:
-    people = moment.people(name, calibration.up, ids)
+    people = carried(best=best)
     return people[nearest(people.joints, len(people))].frame(calibration, height_m, len(people))
 
 

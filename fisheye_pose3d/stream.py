@@ -16,6 +16,7 @@ from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.skeleton import nearest
 from fisheye_pose3d.images import Levels, as_bgr
+from fisheye_pose3d.perception.flow import Shifts
 from fisheye_pose3d.perception.perceiver import Perceiver
 from fisheye_pose3d.perception.placement import Observations
 from fisheye_pose3d.perception.scheduler import Scheduler
@@ -48,9 +49,13 @@ class Feed:
     def __init__(
         self, backend: Backend, perceiver: Perceiver, calibrator: Calibrator, world: World, name: str = ""
     ) -> None:
-        self.name, self.world, self.calibrator = name, world, calibrator
-        self.clock, self.scheduler = StampClock(), Scheduler(perceiver.detector, perceiver.verifier)
-        self._backend, self._levels = backend, Levels()
+        self.name, self.calibrator, self.clock = name, calibrator, StampClock()
+        self._backend, self._perceiver, self._levels = backend, perceiver, Levels()
+        self.join(world)
+
+    def join(self, world: World) -> None:
+        """Its tracker knows nobody whom this camera has found, so the search starts afresh."""
+        self.world, self.scheduler = world, Scheduler(self._perceiver.detector, self._perceiver.verifier)
         self._reported, self._carried_s = world.reported(np.ones(3)), 0.0
 
     def close(self) -> None:
@@ -119,11 +124,15 @@ class Feed:
             and not self.calibrator.jolted
         )
 
+    def follow(self, shot: Shot) -> Shifts:
+        """How the joints have moved since the last look, for a shot that gets none."""
+        self._carried_s = shot.elapsed_s
+        return self.scheduler.carry(shot.frame.image, shot.elapsed_s)
+
     def carry(self, shot: Shot, camera_pose: Array | None, max_people: int) -> Frame:
         """The last `result`, moved on to this shot without the networks or the tracker."""
-        self._carried_s, step = shot.elapsed_s, self.world.viewpoint.step_to(camera_pose)
-        shifts = self.scheduler.carry(shot.frame.image, shot.elapsed_s)
-        people = self._reported.carried(shifts, shot.elapsed_s, step, shot.calibration.up)
+        step = self.world.viewpoint.step_to(camera_pose)
+        people = self._reported.carried(self.follow(shot), shot.elapsed_s, step, shot.calibration.up)
         return self._frame(people, shot.calibration, max_people)
 
     def _frame(self, people: People, calibration: Calibration, max_people: int) -> Frame:

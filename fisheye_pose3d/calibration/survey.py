@@ -23,7 +23,6 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.fitting import angles_deg
 from fisheye_pose3d.geometry.floor_frame import FloorFrame
 from fisheye_pose3d.perception.placement import Observations
-from fisheye_pose3d.perception.pose2d import Look
 from fisheye_pose3d.perception.settings import CLEAR_PEOPLE
 from fisheye_pose3d.runtime.frame import DeviceFrame
 
@@ -81,7 +80,7 @@ class Post:
     def offer(self, seen: Observations, keys: Array, stamp_s: float) -> bool:
         """Whether anything was kept."""
         poses, now = seen.pose2d, self.calibrator.now
-        clear = (poses.look <= Look.STIRRING) & (poses.score >= CLEAR_PEOPLE.min_score) & (keys > 0)
+        clear = poses.fresh & (poses.score >= CLEAR_PEOPLE.min_score) & (keys > 0)
         if stamp_s < self._glimpsed_s + _GLIMPSE_EVERY_S or now is None or not clear.any():
             return False
         self.glimpses.append(Glimpses.of(seen[clear], keys[clear], stamp_s, now.camera))

@@ -1,6 +1,6 @@
 """One tracker, and the cameras that feed it."""
 
-from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -10,13 +10,11 @@ import numpy as np
 from fisheye_pose3d.geometry.arrays import Array, among
 from fisheye_pose3d.perception.placement import Observations
 from fisheye_pose3d.perception.scheduler import Expected
-from fisheye_pose3d.perception.settings import UNSEEN_S
-from fisheye_pose3d.results import People
 from fisheye_pose3d.tracking.carrying import Reported
 from fisheye_pose3d.tracking.matching import match_views
+from fisheye_pose3d.tracking.moment import Moment
 from fisheye_pose3d.tracking.sightings import Sightings
 from fisheye_pose3d.tracking.tracker import Numbering, Tracker
-from fisheye_pose3d.tracking.tracks import Tracks
 from fisheye_pose3d.tracking.triangulation import triangulated
 from fisheye_pose3d.tracking.viewpoint import Viewpoint
 
@@ -71,35 +69,6 @@ class World:
     def reported(self, up: Array) -> Reported:
         visible = self.tracker.visible
         return Reported(self.viewpoint.people(visible, up), visible)
-
-
-@dataclass(frozen=True)
-class Moment:
-    """The people of a shared world after a step, to be looked at through any of its cameras."""
-
-    tracks: Tracks
-    sightings: Sightings
-    viewpoints: Mapping[str, Viewpoint]
-    now_s: float
-
-    def seen_by(self) -> dict[int, tuple[str, ...]]:
-        """For each id, the cameras that have them in view, best first; or else the last that had."""
-        sightings, cameras = self.sightings, {}
-        age_s = self.now_s - sightings.stamp_s
-        current = age_s <= np.where(sightings.missed, UNSEEN_S, np.inf)
-        order = np.argsort(sightings.missed * (1 + age_s) - sightings.seen.score)
-        for key, number in zip(self.tracks.key, self.tracks.id.tolist(), strict=True):
-            if len(own := order[sightings.seen.key[order] == key]):
-                cameras[number] = tuple(
-                    sightings.camera[own[current[own]] if current[own].any() else own[:1]]
-                )
-        return cameras
-
-    def people(self, camera: str, up: Array, ids: list[int]) -> People:
-        """In that camera's frame."""
-        tracks = self.tracks[among(self.tracks.id, ids)]
-        own = self.sightings.as_seen_by(camera, tracks, self.now_s)
-        return self.viewpoints[camera].people(replace(own, unseen_s=tracks.unseen_s), up)
 
 
 class SharedWorld(World):
@@ -160,11 +129,12 @@ class SharedWorld(World):
         return {camera: keys[new.camera == camera] for camera in cameras}
 
     def moment(self) -> Moment:
-        viewpoints = {camera: self._viewpoint(camera) for camera in self.mounts}
+        visible = self.tracker.visible
         return Moment(
-            replace(visible := self.tracker.visible, id=visible.id.copy()),
+            replace(visible, id=visible.id.copy()),
             self._sightings,
-            viewpoints,
+            copy(self.viewpoint),
+            self.mounts,
             self.now_s,
         )
 

@@ -71,20 +71,21 @@ class Film:
         self._frames: dict[str, list[dict[str, Any]]] = {}
         self._rig_poses: dict[str, list[list[float]]] = {}
 
-    def shoot(self, studio: Studio, scenes: Iterable[Scene], rng: Generator) -> None:
+    def shoot(self, studio: Studio, moments: Iterable[tuple[Scene, ...]], rng: Generator) -> None:
+        """Each moment is one scene, as it is meshed for each camera."""
         with ExitStack() as stack:
             stack.callback(self._write_labels)
             videos = {name: self._video(name, stack) for name in self._cameras}
-            for number, scene in enumerate(scenes):
-                base, seen_by = scene.rig.pose @ np.linalg.inv(self._middle.pose), {}
-                for name, camera in self._cameras.items():
+            for number, scenes in enumerate(moments):
+                base, seen_by = scenes[0].rig.pose @ np.linalg.inv(self._middle.pose), {}
+                for (name, camera), scene in zip(self._cameras.items(), scenes, strict=True):
                     pose, video = base @ camera.pose, videos[name]
                     moved = replace(camera, rotation=pose[:3, :3], position=pose[:3, 3])
                     picture, labels = studio.shoot(replace(scene, rig=moved), rng)
                     layout = "gray" if picture.ndim == 2 else "bgr24"
                     video.container.mux(video.encode(av.VideoFrame.from_ndarray(picture, layout)))
                     seen_by[name] = {label.person_id for label in labels if not label.ignore}
-                self._frames[str(number)] = _labels(scene, np.linalg.inv(base), seen_by)
+                self._frames[str(number)] = _labels(scenes[0], np.linalg.inv(base), seen_by)
                 self._rig_poses[str(number)] = base.round(6).tolist()
 
     def _video(self, name: str, stack: ExitStack) -> Any:

@@ -110,16 +110,18 @@ def sequence_scenes(
     frames: int,
     rng: Generator,
     *,
-    all_walk: bool = False,
+    eye: Array | None = None,
 ) -> Iterator[Scene]:
     """A third of the people keep still, standing or seated; the rest walk.
 
-    With `all_walk` nobody keeps still, and people circle a robot.
+    Someone who is alone walks. So does everyone if the scene is for one of several cameras, at `eye`;
+    then they circle a robot. Only the fineness of the room's mesh depends on where that camera is.
     """
     path = np.array(
         [drive.rig_at(rig, time_s).position * (1, 1, 0) for time_s in np.linspace(0, frames / fps, 200)]
     )
     room = Room.around(rig, rng, min_reach_m=4 + np.abs(path).max())
+    room, all_walk = room if eye is None else replace(room, eye=eye), eye is not None
     plan, look = FloorPlan(room, rig, rng), Look.random(rng)
     for spot in path if drive.speed_m_per_s else ():
         plan.reserve(spot, 0.5)
@@ -128,7 +130,7 @@ def sequence_scenes(
         if (spot := plan.spot_for_person()) is None:
             continue
         figure, yaw = studio.figure(rng), rng.uniform(-np.pi, np.pi)
-        if all_walk or number % 3 != 1:
+        if all_walk or people == 1 or number % 3 != 1:
             walkers.append(_Walker(figure, number, spot, yaw, rng.uniform(0.7, 1.4), spot, np.zeros(3)))
             walkers[-1].orbit_m = rng.uniform(*_ORBIT_M) if all_walk and rig.mount == "robot" else 0
             continue

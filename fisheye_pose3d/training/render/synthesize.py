@@ -4,6 +4,7 @@ import multiprocessing
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -101,9 +102,10 @@ def _film(recipe: Recipe, output: Path) -> Path:
         studio = _studio(recipe)
         studio.restock(_rng(recipe, 0, 0))
         middle, cameras = install(rng, recipe.width // 2 * 2, mount, recipe.cameras)
-        scenes = sequence_scenes(
-            studio, middle, recipe.drive, recipe.people, recipe.fps, recipe.frames, rng, all_walk=True
+        story = partial(
+            sequence_scenes, studio, middle, recipe.drive, recipe.people, recipe.fps, recipe.frames
         )
+        scenes = zip(*(story(deepcopy(rng), eye=camera.position) for camera in cameras), strict=True)
         counted = bar.track(scenes, recipe.frames, description="rendering")
         Film(output, middle, cameras, recipe.fps).shoot(studio, counted, _rng(recipe, 2, 0))
     return output / "labels.json"
