@@ -1,11 +1,12 @@
 """What the estimator returns. Positions are metres in the camera's frame: x right, y down, z forward."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.geometry.floor_frame import transformed
 from fisheye_pose3d.geometry.posture import POSTURES
 from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.root import lens_covariance
@@ -45,6 +46,16 @@ class Person:
     def heading(self) -> Array:
         """The unit vector out of the chest."""
         return self.orientation[:, 0]
+
+    def transformed(self, pose: Array) -> "Person":
+        """In the frame that the 4x4 `pose` leads to. `pixels` and `box` stay as they are."""
+        rotation = pose[:3, :3]
+        return replace(
+            self,
+            joints=transformed(pose, self.joints),
+            root_covariance=rotation @ self.root_covariance @ rotation.T,
+            velocity=rotation @ self.velocity,
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ def checked_pose(camera_pose: ArrayLike) -> Array:
     pose = np.array(camera_pose, dtype=float)
     if pose.shape != (4, 4) or not np.isfinite(pose).all():
         raise InputError("camera_pose must be a finite 4x4 matrix from the camera's frame to a fixed one")
-    rotation = pose[:3, :3]
+    rotation = pose[:3, :3].clip(-2, 2)  # Huge terms would overflow below.
     if np.abs(rotation @ rotation.T - np.eye(3)).max() > 1e-2 or np.linalg.det(rotation) < 0:
         raise InputError("camera_pose must be rigid: its top left 3x3 is not a rotation")
     return pose

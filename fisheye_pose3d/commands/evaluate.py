@@ -20,17 +20,27 @@ _REPORT = rb"<!doctype html>.*<title>fisheye_pose3d evaluation"
 @options.grouped
 def evaluate(
     dataset: Annotated[
-        Path, Argument(help="An annotations.json, its folder, a labelled clip, or a bag with ground truth.")
+        Path,
+        Argument(
+            help="An annotations.json, a clip's or a rig's labels, their folder, or a bag with ground truth."
+        ),
     ],
     output: Annotated[Path, Option(help="A folder for metrics.json and report.html.")],
     given: Annotated[
-        str, Option(help="What the estimator is told, from lens,up,height,boxes. Default: nothing.")
+        str,
+        Option(
+            help="What the estimator is told, from lens,up,height,boxes; "
+            "for a rig, from lens,poses,first-pose,height,first-height. Default: nothing."
+        ),
     ] = "",
     predictions: Annotated[
         Path | None, Option(help="Score the skeletons in this bag instead, matched by stamp.")
     ] = None,
     compare: Annotated[Path | None, Option(help="Another run's folder, to show beside this one.")] = None,
     *,
+    warm_up: Annotated[float, Option(min=0, help="A sequence's first seconds, which are not scored.")] = 0,
+    pictures: options.Pictures = True,
+    projection: options.Projection = "auto",
     reading: options.SourceOptions,
     truth_topic: Annotated[str | None, Option(help="The bag's ground truth. Default: /ground_truth.")] = None,
     predictions_topic: Annotated[str | None, Option(help="If --predictions has several.")] = None,
@@ -45,14 +55,16 @@ def evaluate(
     from fisheye_pose3d.evaluation.truth import open_truth
     from fisheye_pose3d.io.outputs import check_replaceable, claiming, matching
 
-    told, others = parse_given(given), [read_run(compare)] if compare else []
-    if told and predictions:
-        raise InputError("--given has no effect on --predictions, which were made already")
+    others = [read_run(compare, pictures=pictures)] if compare else []
     metrics_path, report_path = output / "metrics.json", output / "report.html"
     with (
         closing(open_truth(dataset, reading.fps, reading.choices(), truth_topic)) as frames,
         claiming(output, folder=True),
     ):
+        if (told := parse_given(given, frames)) and predictions:
+            raise InputError("--given has no effect on --predictions, which were made already")
+        if warm_up and not frames.is_sequence:
+            raise InputError("--warm-up needs a sequence, and these images have no stamps; give --fps")
         earlier = matching([metrics_path], _METRICS) + matching([report_path], _REPORT)
         check_replaceable([metrics_path, report_path], earlier, frames.paths)
         facts: dict[str, object] = {"dataset": str(dataset)}
@@ -61,22 +73,29 @@ def evaluate(
             facts["predictions"] = str(predictions)
         else:
             estimator = model.estimator()
-            outcomes = predict(estimator, frames, told)
-            facts |= {"preset": estimator.preset, "device": estimator.device, "given": sorted(told)}
-        scorer, details, count = Scorer(), Details(), 0
+            outcomes = predict(estimator, frames, told, projection)
+            facts |= {
+                "preset": estimator.preset,
+                "weights": str(model.weights or "shipped"),
+                "device": estimator.device,
+            }
+            facts |= {"given": sorted(told), "projection": projection}
+        facts |= {key: value for key, value in (("fps", reading.fps), ("warm_up_s", warm_up)) if value}
+        scorer, details, count = Scorer(warm_up), Details(pictures=pictures), 0
         with between_frames(frames.problems) as stop:
-            with progress_bar() as bar:
+            with progress_bar() as bar, closing(outcomes):
                 for outcome in bar.track(outcomes, frames.count, description="evaluating"):
                     if pairs := scorer.add(outcome):
-                        details.add(outcome, pairs)
+                        details.add(outcome, pairs, scorer.time_s)
                     count += 1
                     if stop.is_set():
                         break
-            if not count:
-                raise InputError(
-                    "; ".join([f"{dataset}: no image has ground truth with its stamp", *frames.problems])
+            if not scorer.scored:
+                cause = (
+                    "no frame came after --warm-up" if count else "no image has ground truth with its stamp"
                 )
-            facts |= {"frames_scored": count, "frames_in_dataset": frames.count}
+                raise InputError("; ".join([f"{dataset}: {cause}", *frames.problems]))
+            facts |= {"frames_scored": scorer.scored, "frames_in_dataset": frames.count}
             figures = scorer.figures()
             write_json(metrics_path, {"format_version": 1} | facts | figures)
             report_path.unlink(missing_ok=True)  # If the next write fails, it would show another run.

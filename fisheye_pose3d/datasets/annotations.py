@@ -36,6 +36,8 @@ class Label:
     person_id: int | None = None
     posture: str | None = None
     velocity: Array | None = None
+    seen_by: tuple[str, ...] = ()
+    """In a rig, the cameras that show them. `joints_cam_m` is then in its world."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class LabelledImage:
     stamp_s: float | None = None
     camera_pose: Array | None = None
     """(4, 4), from the camera's frame to a fixed one."""
-    labelling: Literal["boxes", "torsos", "none"] = "boxes"
-    """A clip has torsos in some frames, and nothing in the rest."""
+    labelling: Literal["boxes", "torsos", "roots", "none"] = "boxes"
+    """What people are matched by. A clip has torsos, and a rig roots, in only some of its frames."""
 
     def read(self, levels: Levels | None = None) -> Array:
         """The picture, turned by its EXIF tag only if that suits its lens and its annotated size."""
@@ -120,6 +122,12 @@ def person_id(record: Field) -> Any:
     return found.value if not found or isinstance(found.value, str) else found.integer()
 
 
+def joints_3d(keypoints: Field) -> Array:
+    """From rows of X, Y, Z and valid, to (17, 3) with NaN where a joint has no label."""
+    rows = keypoints.numbers(JOINTS, 4)
+    return np.where(rows[:, 3:] > 0, rows[:, :3], np.nan)
+
+
 def _read_image(record: Field, folder: Path) -> LabelledImage:
     width, height, known = record["width"].integer(), record["height"].integer(), record.get("camera")
     camera = None
@@ -148,12 +156,11 @@ def _read_label(record: Field) -> Label:
         x, y, w, h = record["bbox"].numbers(4)
         box = np.array([x + w / 2, y + h / 2, w, h, 0.0])
     keypoints = record["keypoints"].numbers(JOINTS, 3) if record.get("keypoints") else np.zeros((JOINTS, 3))
-    joints = _optional(record, "keypoints_3d", JOINTS, 4)
     return Label(
         box=box,
         pixels=keypoints[:, :2],
         visibility=keypoints[:, 2].astype(int),
-        joints_cam_m=None if joints is None else np.where(joints[:, 3:] > 0, joints[:, :3], np.nan),
+        joints_cam_m=joints_3d(record["keypoints_3d"]) if record.get("keypoints_3d") else None,
         ignore=bool(_scalar(record, "ignore") or _scalar(record, "iscrowd")),
         person_id=person_id(record),
         posture=_word(record, "posture"),

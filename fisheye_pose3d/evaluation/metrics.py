@@ -1,8 +1,9 @@
 """What each frame adds to the metrics. Every figure is made of sums, so memory stays flat."""
 
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _ABSOLUTE_PCK_M = 0.15
 _CHI2_95_3D = 7.815
 _STILL_M_PER_S = 0.01
 _AP_IOU = 0.5
-_METRICS_3D = "mpjpe_mm", "pa_mpjpe_mm", "mrpe_mm", "absolute_pck", "covariance_coverage", "posture_accuracy"
+_METRICS_3D = "mpjpe_mm", "pa_mpjpe_mm", "mrpe_mm", "absolute_error_mm", "absolute_pck", "covariance_coverage"
 
 
 class Tally(defaultdict[tuple[Hashable, ...], float]):
@@ -45,13 +46,21 @@ def count_found(tally: Tally, group: str, matching: Matching) -> None:
     tally.mean((group, "recall"), found, found + missed)
 
 
+def count_false(tally: Tally, group: str, matching: Matching) -> None:
+    tally[group, "false"] += len(matching.false)
+    tally.mean((group, "precision"), len(matching.pairs), len(matching.people))
+
+
+def count_postures(tally: Tally, group: str, matching: Matching) -> None:
+    right = [label.posture == person.posture for label, person in matching.pairs if label.posture]
+    tally.mean((group, "posture_accuracy"), sum(right), len(right))
+
+
 def count_2d(tally: Tally, group: str, matching: Matching) -> None:
-    found, missed, false = len(matching.pairs), len(matching.missed), len(matching.false)
     tally[group, "frames"] += 1
     count_found(tally, group, matching)
-    tally[group, "false"] += false
-    tally.mean((group, "precision"), found, found + false)
-    tally.mean((group, "f1"), 2 * found, 2 * found + missed + false)
+    count_false(tally, group, matching)
+    tally.mean((group, "f1"), 2 * len(matching.pairs), len(matching.labels) + len(matching.people))
     errors = np.concatenate([[], *(joint_errors(*pair) for pair in matching.pairs)])
     tally.mean((group, "pck"), (errors < _PCK_SHARE).sum(), len(errors))
 
@@ -88,9 +97,8 @@ def count_3d(tally: Tally, matching: Matching) -> None:
     count_found(tally, "3d", matching)
     for name in _METRICS_3D:
         tally.mean(("3d", name), 0, 0)
+    count_postures(tally, "3d", matching)
     for label, person in matching.pairs:
-        if label.posture:
-            tally.mean(("3d", "posture_accuracy"), label.posture == person.posture)
         if (measured := pose_errors(label, person)) is None:
             continue
         errors, offset = measured[0][LIMBS], measured[1]
@@ -99,9 +107,9 @@ def count_3d(tally: Tally, matching: Matching) -> None:
         tally.mean(("3d", "mpjpe_mm"), 1000 * np.linalg.norm(errors - offset, axis=-1).mean())
         tally.mean(("3d", "pa_mpjpe_mm"), 1000 * aligned_error(found - errors, found))
         tally.mean(("3d", "mrpe_mm"), 1000 * np.linalg.norm(offset))
-        tally.mean(
-            ("3d", "absolute_pck"), (np.linalg.norm(errors, axis=-1) < _ABSOLUTE_PCK_M).sum(), len(errors)
-        )
+        absolute_m = np.linalg.norm(errors, axis=-1)
+        tally.mean(("3d", "absolute_error_mm"), 1000 * absolute_m.mean())
+        tally.mean(("3d", "absolute_pck"), (absolute_m < _ABSOLUTE_PCK_M).sum(), len(errors))
         chi2 = offset @ np.linalg.solve(person.root_covariance + 1e-12 * np.eye(3), offset)
         tally.mean(("3d", "covariance_coverage"), chi2 <= _CHI2_95_3D)
 
@@ -118,18 +126,20 @@ def aligned_error(true: Array, found: Array) -> float:
 
 
 class Identities:
-    """IDF1 (Ristani et al., 2016) and MOTA (Bernardin and Stiefelhagen, 2008), at the IoU of F1."""
+    """IDF1 (Ristani et al., 2016) and MOTA (Bernardin and Stiefelhagen, 2008)."""
 
     def __init__(self) -> None:
         self._partners: dict[int | None, int] = {}
         self._last_pairs: dict[int | None, int] = {}
 
-    def count(self, tally: Tally, matching: Matching) -> None:
-        labels = [label for label, _ in matching.pairs] + matching.missed
-        people = [person for _, person in matching.pairs] + matching.false
-        ious = np.array([[rotated_iou(a.box, b.box) for b in people] for a in labels]).reshape(
-            len(labels), len(people)
-        )
+    def count(self, tally: Tally, matching: Matching, *, by_boxes: bool = False) -> Matching:
+        """Returns it with its switches. With `by_boxes`, any two that overlap count, and not only pairs."""
+        labels, people = matching.labels, matching.people
+        ious = np.zeros((len(labels), len(people)))
+        if by_boxes:
+            ious.flat[:] = [rotated_iou(label.box, person.box) for label in labels for person in people]
+        else:
+            ious[np.diag_indices(len(matching.pairs))] = 1
         near = ious >= MIN_IOU
         for row, column in np.argwhere(near):
             tally["together", labels[row].person_id, people[column].id] += 1
@@ -139,18 +149,21 @@ class Identities:
         # A pair of the last frame that still overlaps stays a pair.
         kept = np.equal.outer([self._last_pairs.get(a.person_id, -1) for a in labels], [b.id for b in people])
         rows, columns = linear_sum_assignment(near * (ious + 1000 * kept), maximize=True)
-        pairs = [
-            (labels[i].person_id, people[j].id) for i, j in zip(rows, columns, strict=True) if near[i, j]
-        ]
-        switches = sum(self._partners.get(true, found) != found for true, found in pairs)
-        self._partners.update(pairs)
-        self._last_pairs = dict(pairs) if labels and people else self._last_pairs
-        tally["tracking", "id_switches"] += switches
-        tally.mean(("tracking", "mota"), 2 * len(pairs) - len(people) - switches, len(labels))
-        _count_speeds(tally, matching)
+        pairs = [(labels[i], people[j].id) for i, j in zip(rows, columns, strict=True) if near[i, j]]
+        switches = tuple(
+            (label, old, found)
+            for label, found in pairs
+            if (old := self._partners.get(label.person_id, found)) != found
+        )
+        partners = {label.person_id: found for label, found in pairs}
+        self._partners |= partners
+        self._last_pairs = partners if labels and people else self._last_pairs
+        tally["tracking", "id_switches"] += len(switches)
+        tally.mean(("tracking", "mota"), 2 * len(pairs) - len(people) - len(switches), len(labels))
+        return replace(matching, switches=switches)
 
 
-def _count_speeds(tally: Tally, matching: Matching) -> None:
+def count_speeds(tally: Tally, matching: Matching) -> None:
     moving = [
         (label.velocity, person.velocity) for label, person in matching.pairs if label.velocity is not None
     ]
@@ -163,6 +176,11 @@ def _count_speeds(tally: Tally, matching: Matching) -> None:
         "standing_speed_m_per_s": speed[true_speed < _STILL_M_PER_S],
     }.items():
         tally.mean(("tracking", name), values.sum(), len(values))
+
+
+def shared_ids(tally: Tally) -> int:
+    """How many of our ids were matched to more than one person."""
+    return sum(people > 1 for people in Counter(key[2] for key in tally if key[0] == "together").values())
 
 
 def best_pairing(tally: Tally) -> list[tuple[Hashable, ...]]:

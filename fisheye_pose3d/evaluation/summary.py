@@ -1,13 +1,21 @@
 """Every figure that a dataset's labels allow, with its interval: the content of `metrics.json`."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from fisheye_pose3d.evaluation import metrics, video
-from fisheye_pose3d.evaluation.matching import Matching, match_boxes, match_in_order, match_joints
+from fisheye_pose3d.datasets.annotations import Label
+from fisheye_pose3d.evaluation import metrics, rigs, video
+from fisheye_pose3d.evaluation.matching import (
+    Matching,
+    across_seams,
+    match_boxes,
+    match_in_order,
+    match_joints,
+)
 from fisheye_pose3d.evaluation.metrics import Tally
 from fisheye_pose3d.evaluation.predict import Outcome
 from fisheye_pose3d.geometry.fitting import angles_deg, ray_error_deg
@@ -24,17 +32,29 @@ _TRACKED_BLOCK_S = 1.0
 
 
 class Scorer:
-    def __init__(self) -> None:
+    """A sequence's first `warm_up_s` seconds are left out."""
+
+    def __init__(self, warm_up_s: float = 0.0) -> None:
+        self.scored = 0
+        """How many frames were, dropped and unlabelled ones included."""
+        self.time_s = 0.0
+        """Of the last frame, from the first."""
+        self._warm_up_s, self._start_s = warm_up_s, np.inf
         self._blocks: list[Tally] = []
         self._block_frames, self._room, self._block_start_s = 1, 0, 0.0
         self._identities, self._postures = metrics.Identities(), video.PostureChanges()
         self._frames, self._core_s = 0, 0.0
 
     def add(self, outcome: Outcome) -> Matching | None:
-        """Returns the matching that the errors are measured on; None for a dropped or unlabelled frame."""
-        tally, labels, frame = self._block(outcome), outcome.truth.labels, outcome.frame
-        people = sum(not label.ignore for label in labels)
+        """Returns the matching that the errors are measured on; None for a frame that has none."""
+        truth, frame, stamp_s = outcome.truth, outcome.frame, outcome.truth.stamp_s or 0.0
+        self._start_s = min(self._start_s, stamp_s)
+        self.time_s = stamp_s - self._start_s
+        if self.time_s < self._warm_up_s:
+            return None
+        tally, self.scored = self._block(outcome), self.scored + 1
         if outcome.recorded:
+            people = sum(not label.ignore for label in truth.labels)
             tally["delivery", "frames"] += 1
             tally["delivery", "frames_dropped"] += frame is None
             tally["delivery", "people_in_dropped_frames"] += people * (frame is None)
@@ -43,32 +63,51 @@ class Scorer:
             return None
         # The first frame warms the networks up.
         self._frames, self._core_s = self._frames + 1, self._core_s + outcome.core_s * (self._frames > 0)
-        if outcome.truth.labelling != "boxes":
-            return self._add_clip_frame(tally, outcome, frame.people)
-        matching = (match_in_order if outcome.true_boxes else match_boxes)(labels, frame.people)
-        for group in ("2d_crowds" if people > CROWD else "2d", "2d_with_crowds"):
+        if outcome.cameras:
+            return self._add_rig_frame(tally, outcome, frame.people)
+        add = self._add_boxed_frame if truth.labelling == "boxes" else self._add_clip_frame
+        return add(tally, outcome, *across_seams(truth.labels, frame.people, truth.camera or frame.camera))
+
+    def _add_boxed_frame(
+        self, tally: Tally, outcome: Outcome, labels: list[Label], people: list[Person]
+    ) -> Matching:
+        matching = (match_in_order if outcome.true_boxes else match_boxes)(labels, people)
+        for group in ("2d_crowds" if len(matching.labels) > CROWD else "2d", "2d_with_crowds"):
             metrics.count_2d(tally, group, matching)
             if not outcome.true_boxes:
-                metrics.count_ranked(tally, group, labels, frame.people)
-        if outcome.recorded:
-            tally.mean(("delivery", "recall_with_dropped"), len(matching.pairs), 0)
+                metrics.count_ranked(tally, group, labels, people)
+        _count_delivered(tally, outcome, matching)
         if outcome.tracked and all(label.person_id is not None for label in labels):
-            self._identities.count(tally, matching)
+            matching = self._identities.count(tally, matching, by_boxes=True)
+            metrics.count_speeds(tally, matching)
         _count_calibration(tally, outcome)
         if any(label.joints_cam_m is not None for label in labels):
-            matching = (match_in_order if outcome.true_boxes else match_joints)(labels, frame.people)
-            metrics.count_3d(tally, matching)
+            in_3d = (match_in_order if outcome.true_boxes else match_joints)(labels, people)
+            metrics.count_3d(tally, in_3d)
+            return replace(in_3d, switches=matching.switches)
         return matching
 
-    def _add_clip_frame(self, tally: Tally, outcome: Outcome, people: list[Person]) -> Matching | None:
-        truth = outcome.truth
-        self._postures.count(tally, people, truth.stamp_s or 0)
-        if truth.labelling == "none":
+    def _add_clip_frame(
+        self, tally: Tally, outcome: Outcome, labels: list[Label], people: list[Person]
+    ) -> Matching | None:
+        self._postures.count(tally, people, outcome.truth.stamp_s or 0)
+        if outcome.truth.labelling == "none":
             return None
-        video.count_labelled(tally, matching := video.match_torsos(truth.labels, people))
-        if outcome.recorded:
-            tally.mean(("delivery", "recall_with_dropped"), len(matching.pairs), 0)
-        return matching
+        video.count_labelled(tally, matching := video.match_torsos(labels, people))
+        _count_delivered(tally, outcome, matching)
+        return self._identities.count(tally, matching)
+
+    def _add_rig_frame(self, tally: Tally, outcome: Outcome, people: list[Person]) -> Matching | None:
+        rigs.count_poses(tally, outcome.cameras)
+        for one in outcome.cameras:
+            if one.frame:
+                tally.mean(("calibration", "ray_error_deg"), _ray_error_deg(one.lens, one.frame.camera))
+        if outcome.truth.labelling == "none":
+            return None
+        metrics.count_3d(tally, matching := rigs.match_roots(outcome.truth.labels, people))
+        metrics.count_false(tally, "3d", matching)
+        rigs.count_shared_view(tally, matching)
+        return self._identities.count(tally, matching)
 
     def figures(self) -> Figures:
         """`intervals` holds each mean's 95% bootstrap interval, over frames or blocks of them."""
@@ -95,8 +134,8 @@ class Scorer:
         ids = {side: sum(key[0] == side for key in total) for side in ("found id", "true id")}
         counts = {"ids": ids["found id"], "true_ids": ids["true id"]}
         figures["tracking"] = figures["tracking"] | counts if ids["true id"] else {}
-        if figures["video"] and figures["tracking"]:
-            figures["tracking"]["shared_ids"] = video.shared_ids(total)
+        if figures["tracking"] and not figures["2d_with_crowds"]:  # Boxes overlap whoever passes by.
+            figures["tracking"]["shared_ids"] = metrics.shared_ids(total)
         if not figures["2d_crowds"]:
             figures["2d_with_crowds"] = {}
         figures = {group: values for group, values in figures.items() if values}
@@ -146,9 +185,17 @@ class _Derivation:
                     for row in zip(hits, counts, sums[group, "people"], strict=True)
                 ]
             )
-        if everyone := [sums[key] for key in sums if key[0] in ("true id", "found id")]:
-            figures["tracking", "idf1"] = 2 * sum(sums.get(key, 0) for key in self._pairing) / sum(everyone)
+        true, found = ([sums[key] for key in sums if key[0] == side] for side in ("true id", "found id"))
+        if true:
+            same = sum(sums.get(key, 0) for key in self._pairing)
+            figures["tracking", "idf1"] = 2 * same / sum(true + found)
+            figures["tracking", "id_recall"] = same / sum(true)
         return figures
+
+
+def _count_delivered(tally: Tally, outcome: Outcome, matching: Matching) -> None:
+    if outcome.recorded:
+        tally.mean(("delivery", "recall_with_dropped"), len(matching.pairs), 0)
 
 
 def _count_calibration(tally: Tally, outcome: Outcome) -> None:
@@ -164,7 +211,8 @@ def _count_calibration(tally: Tally, outcome: Outcome) -> None:
         tally.mean(("calibration", "height_error_share"), abs(frame.height / truth.height_m - 1))
 
 
-_ray_error_deg = lru_cache(maxsize=1)(ray_error_deg)
+# One for each camera of a large rig.
+_ray_error_deg = lru_cache(maxsize=16)(ray_error_deg)
 
 
 def summarise(outcomes: Iterable[Outcome]) -> Figures:

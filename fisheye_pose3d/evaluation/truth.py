@@ -1,19 +1,22 @@
-"""Labelled frames, from an annotations file, a clip's labels, or a bag with a ground-truth topic."""
+"""Labelled frames, from an annotations file, a clip's or a rig's labels, or a bag with ground truth."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from heapq import merge
+from itertools import groupby, repeat
 from pathlib import Path
 
 from fisheye_pose3d.datasets.annotations import LabelledImage, read_dataset
-from fisheye_pose3d.datasets.clips import Clip, read_clip
+from fisheye_pose3d.datasets.clips import Clip, RigClip, read_clip
 from fisheye_pose3d.datasets.ground_truth import TRUTH_FLOOR_FRAME, TRUTH_TOPIC, label_from
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import is_bag, naming
 from fisheye_pose3d.geometry.arrays import Array
-from fisheye_pose3d.images import Levels
+from fisheye_pose3d.images import Framing, Levels
 from fisheye_pose3d.io.bags.frames import BagFrames
 from fisheye_pose3d.io.bags.stamped import ByStamp
-from fisheye_pose3d.io.frames import BagChoices
+from fisheye_pose3d.io.frames import BagChoices, SourceFrame
 from fisheye_pose3d.io.sources import open_source
 from fisheye_pose3d.messages.bag_types import SKELETONS
 
@@ -99,7 +102,55 @@ class ClipTruth:
         self._frames.close()
 
 
-Truth = AnnotatedFrames | BagTruth | ClipTruth
+class RigTruth:
+    """The frames of several videos, by number. One that ends early leaves the others to go on."""
+
+    is_sequence = True
+
+    def __init__(self, path: Path, clip: RigClip, fps: float | None) -> None:
+        self.cameras, self._clip, self._path = clip.cameras, clip, path
+        self.problems: list[str] = []
+        with ExitStack() as opened:
+            self._videos = [
+                opened.enter_context(
+                    closing(open_source(one.video, fps or clip.fps, None, Framing(one.lens)))
+                )
+                for one in clip.cameras.values()
+            ]
+            self._opened = opened.pop_all()
+        for video in self._videos:
+            video.problems = self.problems
+        self.paths = [path, *(one.video for one in clip.cameras.values())]
+        self.count = max(video.count for video in self._videos)
+
+    def __iter__(self) -> Iterator[tuple[LabelledImage, dict[str, Array]]]:
+        named = (
+            zip(repeat(name), video.read_ahead())
+            for name, video in zip(self.cameras, self._videos, strict=True)
+        )
+        for index, together in groupby(merge(*named, key=_number), _number):
+            frames, labels = dict(together), self._clip.labels.get(index)
+            truth = LabelledImage(
+                self._path / f"frame {index}",
+                0,
+                0,
+                labels or [],
+                stamp_s=next(iter(frames.values())).stamp_s,
+                camera_pose=self._clip.rig_poses.get(index),
+                labelling="none" if labels is None else "roots",
+            )
+            yield truth, {name: frame.image for name, frame in frames.items()}
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def _number(named: tuple[str, SourceFrame]) -> int:
+    return named[1].index
+
+
+OneCameraTruth = AnnotatedFrames | BagTruth | ClipTruth
+Truth = OneCameraTruth | RigTruth
 
 
 def open_truth(
@@ -107,8 +158,8 @@ def open_truth(
 ) -> Truth:
     if path.exists() and is_bag(path) and not (path / "annotations.json").exists():
         return BagTruth(path, choices or BagChoices(), topic)
-    # A clip is named by its labels, or by the video beside them.
-    labels = path.with_suffix(".json") if path.is_file() else path
+    # A clip is named by its labels or by the video beside them, and a rig by its labels or their folder.
+    labels = path.with_suffix(".json") if path.is_file() else path / "labels.json"
     if labels.is_file() and (clip := read_clip(labels)):
-        return ClipTruth(labels, clip, fps)
+        return ClipTruth(labels, clip, fps) if isinstance(clip, Clip) else RigTruth(labels, clip, fps)
     return AnnotatedFrames(path, fps)

@@ -12,12 +12,11 @@ from fisheye_pose3d.files import Field, reading, replacing
 FORMAT_VERSION = 1
 Run = dict[str, Any]
 _HERE = Path(__file__).parent
+_SCRIPTS = "charts.js", "room.js", "pictures.js", "faults.js", "differences.js", "page.js"
 
 
 def write_report(runs: list[Run], path: Path) -> None:
-    script = "".join(
-        (_HERE / name).read_text(encoding="utf-8") for name in ("charts.js", "room.js", "page.js")
-    )
+    script = "".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     parts = {
         "script": script,
         "hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -31,8 +30,8 @@ def write_report(runs: list[Run], path: Path) -> None:
         scratch.write_text(page, encoding="utf-8", newline="\n")
 
 
-def read_run(path: Path) -> Run:
-    """The run that a report, or its folder, was written for."""
+def read_run(path: Path, *, pictures: bool = True) -> Run:
+    """The run that a report, or its folder, was written for. Without `pictures`, less any of people."""
     path = path / "report.html" if path.is_dir() else path
     with reading(path):
         if not (
@@ -44,7 +43,13 @@ def read_run(path: Path) -> Run:
         document = Field(json.loads(found[1]))
         if (version := document["format_version"].integer()) > FORMAT_VERSION:
             raise ValueError(f"report format {version} needs a newer release")
-        return {
-            key: one.value
-            for key, one in next(iter(document["runs"]), Field(None, "its run")).entries().items()
-        }
+        parts = next(iter(document["runs"]), Field(None, "its run")).entries()
+        run: Run = {key: one.value for key, one in parts.items()}
+        return run if pictures or run.get("pictures") is False else _without_pictures(run)
+
+
+def _without_pictures(part: Any) -> Any:
+    """Every picture in a run is under the key "jpeg"."""
+    if isinstance(part, dict):
+        return {key: _without_pictures(value) for key, value in part.items() if key != "jpeg"}
+    return list(map(_without_pictures, part)) if isinstance(part, list) else part

@@ -1,11 +1,11 @@
-// A frame's skeletons over a metre grid, with z up and the camera at the origin. Drag or use the arrow keys to turn it.
+// A frame's skeletons over a metre grid, with z up. Drag or use the arrow keys to turn it.
 
 function roomView(frame, bones, colour) {
   const side = 640, canvas = html("canvas", { width: side, height: side, tabindex: 0, "aria-label": "3D view" });
   const pen = canvas.getContext("2d"), known = (joint) => joint[0] !== null;
-  const joints = [...frame.true, ...frame.found].flat().filter(known).concat([[0, 0, 0]]);
-  const extreme = (pick, axis) => Math.max(-25, Math.min(25, pick(...joints.map((joint) => joint[axis]))));
-  const floor = frame.height_m ? -frame.height_m : extreme(Math.min, 2);
+  const cameras = frame.cameras ?? [[0, 0, 0]], joints = [...frame.true, ...frame.found].flat().filter(known).concat(cameras);
+  const extreme = (pick, axis) => cameras[0][axis] + Math.max(-25, Math.min(25, pick(...joints.map((joint) => joint[axis] - cameras[0][axis]))));
+  const floor = frame.height_m === null ? extreme(Math.min, 2) : -frame.height_m;
   const low = [Math.floor(extreme(Math.min, 0)), Math.floor(extreme(Math.min, 1)), floor];
   const high = [Math.ceil(extreme(Math.max, 0)), Math.ceil(extreme(Math.max, 1)), Math.max(0, extreme(Math.max, 2))];
   const scale = side / Math.max(2, Math.hypot(...high.map((value, axis) => value - low[axis])));
@@ -27,8 +27,10 @@ function roomView(frame, bones, colour) {
     pen.clearRect(0, 0, side, side);
     for (let x = low[0]; x <= high[0]; x++) line([x, low[1], floor], [x, high[1], floor], "#dde1e7", 1.5);
     for (let y = low[1]; y <= high[1]; y++) line([low[0], y, floor], [high[0], y, floor], "#dde1e7", 1.5);
-    line([0, 0, floor], [0, 0, 0], "#aab1bc", 1.5);
-    line([0, 0, 0], [0, 0, 0.001], "#1d2430", 12);
+    for (const [x, y, z] of cameras) {
+      line([x, y, floor], [x, y, z], "#aab1bc", 1.5);
+      line([x, y, z], [x, y, z + 0.001], "#1d2430", 12);
+    }
     for (const [bodies, stroke] of [[frame.true, "#8a93a2"], [frame.found, colour]])
       for (const body of bodies)
         for (const [a, b] of bones) if (known(body[a]) && known(body[b])) line(body[a], body[b], stroke, 3);
