@@ -73,7 +73,7 @@ def _has_dark_waist(image: Array) -> bool:
     short, long = lengthwise.shape[:2]
     if long < _MIN_DUAL_ASPECT * short:
         return False
-    spots = np.ix_((np.array([0.04, 0.08, 0.12, 0.88, 0.92, 0.96]) * short).astype(int), [0, long // 2, -1])
+    spots = np.ix_((np.array([0.08, 0.16, 0.24, 0.76, 0.84, 0.92]) * short).astype(int), [0, long // 2, -1])
     first, waist, last = lengthwise[spots].mean((0, 2))
     return bool(waist < min(max(first, last) + _WEDGE_LEVELS, MAX_CORNER_LEVEL))
 
@@ -81,7 +81,8 @@ def _has_dark_waist(image: Array) -> bool:
 def _two_circles(image: Array) -> tuple[Circle, Circle] | None:
     circles = []
     for half, corner in halves(image):
-        circle = field_circle(half)
+        # A bar that pads the frame may be blacker than the corners, and would be taken for picture.
+        circle = field_circle(np.maximum(half, np.median(half[:6, :6]).astype(np.uint8)))
         if not (
             circle.seen and _RADIUS_SHARES[0] < circle.radii.min() / min(half.shape[:2]) < _RADIUS_SHARES[1]
         ):

@@ -101,7 +101,9 @@ def across_seams(
 
         def beside(rays: Array) -> Array:
             # A group goes to the side of its sum, which this much longer ray decides.
-            return camera.project_together(np.vstack([1e9 * centres[nearest], np.nan_to_num(rays, nan=1)]))[1:]
+            return camera.project_together(np.vstack([1e9 * centres[nearest], np.nan_to_num(rays, nan=1)]))[
+                1:
+            ]
 
         box = one.box
         if np.abs(beside(own) - box[:2]).max() > 1:

@@ -38,11 +38,13 @@ class SamplingMap:
     def of(view: Projection, camera: Camera) -> "SamplingMap":
         return sampling_maps(view, camera)[0]
 
-    def picture(self, image: Array) -> Array:
-        """The view's picture; black where the camera sees nothing."""
+    def picture(self, image: Array, *, grey: bool = False) -> Array:
+        """The view's picture; black where the camera sees nothing. `grey` costs a third as much."""
         part = image[self.window]
         for _ in range(self.level):
             part = cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        if grey:
+            part = cv2.cvtColor(part, cv2.COLOR_BGR2GRAY)
         return cv2.remap(part, self._positions, None, cv2.INTER_LINEAR)
 
     @cached_property

@@ -57,7 +57,9 @@ def test_a_view_across_a_seam_or_a_pole_shows_what_is_there(camera, towards):
     assert np.abs(SamplingMap.of(view, camera).picture(image) - painted(view.rays(pixels(96, 128)))).max() < 6
 
 
-@pytest.mark.parametrize(("camera", "seam"), [(PANORAMA, ray(179)), (DUAL, ray(89, 180)), (STACKED, ray(91, 40))])
+@pytest.mark.parametrize(
+    ("camera", "seam"), [(PANORAMA, ray(179)), (DUAL, ray(89, 180)), (STACKED, ray(91, 40))]
+)
 def test_on_a_seam_a_box_stays_whole_and_a_line_is_cut(camera, seam):
     region = Region(look_at(seam, LEVEL), np.array([0.2, 0.4]))
     box = region.box(camera)
