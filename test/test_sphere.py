@@ -86,7 +86,7 @@ def test_a_stream_that_starts_out_covered_becomes_a_sphere_and_is_saved_as_one(e
     covered = shot.image.copy()
     covered[:, 640:] = 0
     with estimator.stream(up=shot.rig.up) as stream:
-        frames = [stream.step(image, step) for step, image in enumerate([covered, *[shot.image] * 4])]
+        frames = [stream.step(image, step) for step, image in enumerate([covered, *[shot.image] * 2])]
         stream.save_calibration(tmp_path / "camera.yaml")
     assert [frames[at].camera.projection for at in (0, -1)] == ["single", "dual_fisheye"]
     assert len(root_errors_m(shot, frames[-1])) == len(SPOTS)
