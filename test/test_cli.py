@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support import ROOT, SAMPLE, command, results
 
+from fisheye_pose3d.calibration.files.rig_file import read_rig
 from fisheye_pose3d.calibration.files.store import read_calibration
 from fisheye_pose3d.evaluation.bench import cases
 from fisheye_pose3d.geometry.fitting import angles_deg, ray_error_deg
@@ -186,6 +187,20 @@ def test_calibrate_without_pictures_leaves_none(cli, tmp_path):
     shutil.copy(SAMPLE, "camera.check.jpg")
     assert cli("calibrate", SAMPLE, "--output", "camera.yaml", "--no-pictures") == 0
     assert [path.name for path in tmp_path.iterdir()] == ["camera.yaml"]
+
+
+def test_calibrate_saves_a_rig_draws_it_and_names_a_camera_that_it_could_not_place(cli, tmp_path, picture):
+    for name, image in (
+        ("door", cv2.resize(picture, (640, 640))),
+        ("attic", np.zeros((64, 64, 3), np.uint8)),
+    ):
+        (tmp_path / name).mkdir()
+        cv2.imwrite(f"{name}/0.png", image)
+    said = cli("calibrate", "door", "attic", "--fps", 10, "--height", 2.8, "--output", "rig.yaml")
+    assert said.startswith("error: attic: it is not placed")
+    rig = read_rig(tmp_path / "rig.yaml")
+    assert rig["door"].pose[:3, 3] == pytest.approx((0, 0, 2.8)) and rig["attic"].pose is None
+    assert {path.name for path in tmp_path.glob("rig.*")} >= {"rig.plan.png", "rig.door.check.jpg"}
 
 
 def test_the_version(cli, capsys):

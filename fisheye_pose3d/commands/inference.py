@@ -17,7 +17,7 @@ _STILLS_HZ = 1 / 30
 
 @options.grouped
 def run(
-    source: options.Input,
+    sources: options.Inputs,
     output: Annotated[Path, Option(help="A folder for results.jsonl and the rest.")],
     formats: Annotated[
         list[str] | None, Option("--format", help="Also write csv, mcap or trc. Repeatable.")
@@ -32,52 +32,47 @@ def run(
     min_score: Annotated[float, Option(help="People who score less are left out.")] = Thresholds.min_score,
     model: options.EstimatorOptions,
 ) -> None:
-    """Find the skeletons in an image, a folder, a video, a bag or a live camera's frames."""
-    from fisheye_pose3d.commands.processing import between_frames, process
-    from fisheye_pose3d.commands.summary import Tally, alignment_lines, calibration_lines, status_of_stills
-    from fisheye_pose3d.images import Framing
+    """Find the skeletons in an image, a folder, a video, a bag or a live camera's frames.
+
+    Several videos, live cameras or topics are one rig, with one list of people.
+    """
+    from fisheye_pose3d.commands.inputs import opened
+    from fisheye_pose3d.commands.processing import between_frames, tracking, with_progress
+    from fisheye_pose3d.commands.summary import Tally
     from fisheye_pose3d.io.outputs import claiming
     from fisheye_pose3d.io.results_file import ResultsWriter
-    from fisheye_pose3d.io.sources import open_source
     from fisheye_pose3d.io.steps import Floor
 
     wanted = set(",".join(formats or []).lower().replace(",", " ").split()) - {"jsonl"}
     if unknown := wanted - set(_FORMATS):
         raise InputError(f"--format takes {', '.join(_FORMATS)}, not {unknown.pop()!r}")
-    given, thresholds, floor, tally = (
-        known.given(),
-        Thresholds(min_score=min_score),
-        Floor(plan.landmarks()),
-        Tally(),
-    )
     wanted |= {"overlay"} if draw else set()
-    others = [path for path in (known.camera, model.weights) if path]
-    with (
-        closing(open_source(source, reading.fps, reading.choices(), Framing(given.given.camera))) as frames,
-        claiming(output, folder=True),
-    ):
-        part.apply(frames)
+    thresholds, floor, problems = Thresholds(min_score=min_score), Floor(plan.landmarks()), list[str]()
+    with opened(sources, known, reading) as inputs, claiming(output, folder=True):
+        part.apply(*inputs.sources.values())
+        source, tally = inputs.fastest, Tally(inputs)
+        read = [*inputs.paths, *(known.camera or ()), *filter(None, [model.weights])]
+        rig = list(inputs.sources) * inputs.is_rig
         writer = ResultsWriter(
-            output, frames, others, wanted, pictures=pictures, on_plan=bool(floor.landmarks)
+            output, source, read, wanted, rig=rig, pictures=pictures, on_plan=bool(floor.landmarks)
         )
-        estimator, status = model.estimator(thresholds), status_of_stills(given)
-        with between_frames(frames.problems, quiet=frames.live) as stop:
+        with (
+            tracking(model.estimator(thresholds), inputs) as cameras,
+            between_frames(problems, quiet=source.live) as stop,
+        ):
             with closing(writer):
-                for item, frame, stream in process(estimator, frames, given, stop):
-                    writer.write(step := floor.step(item, frame, item.pose))
+                for step in with_progress(cameras.steps(floor, stop), source.selected_count):
+                    writer.write(step)
                     tally.add(step)
-                    status = status if item.stamp_s is None else stream.calibration_status
-            if tally.last:
-                lines = tally.lines(frames) + calibration_lines(frame.camera, frame.up, frame.height, status)
-                lines += alignment_lines(floor.alignment, frame.height) if floor.alignment else []
-                print(*lines, *writer.written(), sep="\n")
-            frames.problems += [floor.problem] * bool(floor.problem)
+            if tally.frames:
+                print(*tally.lines(cameras, floor), *writer.written(), sep="\n")
+            problems += [*inputs.problems, *filter(None, [floor.problem])]
 
 
 @options.grouped
 def calibrate(
-    source: options.Input,
-    output: Annotated[Path, Option(help="A ROS calibration YAML. Its picture goes beside it.")],
+    sources: options.Inputs,
+    output: Annotated[Path, Option(help="A ROS calibration YAML, or a rig's. Pictures go beside it.")],
     *,
     known: options.CameraOptions,
     reading: options.SourceOptions,
@@ -85,48 +80,46 @@ def calibrate(
     pictures: options.Pictures = True,
     model: options.EstimatorOptions,
 ) -> None:
-    """Learn one camera's lens and mount from its pictures, and draw the result."""
-    import cv2
-
-    from fisheye_pose3d.calibration.files.store import read_calibration
-    from fisheye_pose3d.commands.processing import between_frames, process
-    from fisheye_pose3d.commands.summary import calibration_lines
-    from fisheye_pose3d.images import Framing, write_image
+    """Learn a camera's lens and mount, or a whole rig, from its pictures, and draw the result."""
+    from fisheye_pose3d.commands.calibrating import Checks
+    from fisheye_pose3d.commands.inputs import opened
+    from fisheye_pose3d.commands.processing import SeveralCameras, between_frames, tracking, with_progress
+    from fisheye_pose3d.commands.summary import camera_lines
     from fisheye_pose3d.io.outputs import claiming
-    from fisheye_pose3d.io.sources import ImageFiles, open_source
-    from fisheye_pose3d.viz.calibration_picture import calibration_picture
+    from fisheye_pose3d.io.sources import ImageFiles
+    from fisheye_pose3d.io.steps import Floor
 
     if output.is_dir():
         raise InputError(f"{output} is a folder; --output takes a file, such as camera.yaml")
-    given, picture_path, last = known.given(), output.with_suffix(".check.jpg"), None
+    problems = list[str]()
     # A calibration describes the sensor, so its pictures are never turned.
-    framing = Framing(given.given.camera, turn=False)
-    with (
-        closing(open_source(source, reading.fps, reading.choices(), framing)) as frames,
-        claiming(output, folder=False),
-    ):
-        if isinstance(frames, ImageFiles):
-            frames.paths = [
-                path for path in frames.paths if path.resolve() != picture_path.resolve()
-            ] or frames.paths
-            frames.fps = reading.fps or _STILLS_HZ
-        refuse_overwriting([output, picture_path], frames.paths + ([known.camera] if known.camera else []))
-        part.apply(frames)
-        estimator = model.estimator()
-        with between_frames(frames.problems, quiet=frames.live) as stop:
-            for item, frame, stream in process(estimator, frames, given, stop):
-                if last is None or item.image[::16, ::16].std() > last[0][::16, ::16].std() / 2:
-                    last = item.image, frame, stream
-            if last is None:
+    with opened(sources, known, reading, turn=False) as inputs, claiming(output, folder=False):
+        checks = Checks(output, list(inputs.sources), pictures=pictures)
+        ours = {path.resolve() for path in checks.paths}
+        for source in inputs.sources.values():
+            if isinstance(source, ImageFiles):
+                source.paths = [path for path in source.paths if path.resolve() not in ours] or source.paths
+                source.fps = reading.fps or _STILLS_HZ
+        refuse_overwriting([output, *checks.paths], [*inputs.paths, *(known.camera or ())])
+        part.apply(*inputs.sources.values())
+        with (
+            tracking(model.estimator(), inputs) as cameras,
+            between_frames(problems, quiet=source.live) as stop,
+        ):
+            for step in with_progress(cameras.steps(Floor(), stop), inputs.fastest.selected_count):
+                checks.add(step)
+            problems += inputs.problems
+            if not checks.views:
                 return
-            image, frame, stream = last
-            stream.finish_calibrating()
-            stream.save_calibration(output)
-            picture_path.unlink(missing_ok=True)  # If the next write fails, it would show another lens.
-            saved, status = read_calibration(output), stream.calibration_status
-            print(*calibration_lines(saved.camera, saved.up, saved.height_m, status), output, sep="\n")
-            if pictures:
-                lens, upward = saved.camera, frame.up if saved.up is None else saved.up
-                image = cv2.resize(image, (lens.width, lens.height))
-                write_image(picture_path, calibration_picture(image, lens, upward, saved.height_m))
-                print(picture_path)
+            cameras.engine.finish_calibrating()
+            cameras.engine.save_calibration(output)
+            if checks.plan and isinstance(cameras, SeveralCameras):
+                checks.plan.show_cameras(cameras.engine.poses)
+                problems += [
+                    f"{name}: {one.faults['unplaced']}"
+                    for name, one in cameras.engine.status.items()
+                    if not one.placed
+                ]
+            found = {name: (one.camera, one.up, one.height_m) for name, one in checks.saved().items()}
+            print(*camera_lines(cameras, found, cameras.statuses()), output, sep="\n")
+            print(*(f"{path}\n" for path in checks.write()), sep="", end="")

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from inspect import Signature, signature
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -16,11 +17,11 @@ from fisheye_pose3d.perception.settings import Thresholds
 
 # These load slowly, so they wait until a command runs and `--help` stays quick.
 if TYPE_CHECKING:
-    from fisheye_pose3d.calibration.sources import Sources
     from fisheye_pose3d.estimator import PoseEstimator
     from fisheye_pose3d.geometry.floor_frame import Landmarks
     from fisheye_pose3d.io.frames import BagChoices, Source
 
+_INPUT = "An image, a folder, a video, a bag, a webcam, or an RTSP or HTTP address."
 Preset = Annotated[
     Literal["auto", "fast", "accurate"], Option(help="auto is accurate on a GPU, fast on a CPU.")
 ]
@@ -35,10 +36,9 @@ Backgrounds = Annotated[Path | None, Option(help="A folder of pictures without p
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same samples.")]
 Input = Annotated[
     str,
-    Argument(
-        metavar="INPUT", help="An image, a folder, a video, a bag, a webcam, or an RTSP or HTTP address."
-    ),
+    Argument(metavar="INPUT", help=_INPUT),
 ]
+Inputs = Annotated[list[str], Argument(metavar="INPUT", help=f"{_INPUT} Several are one rig.")]
 Pictures = Annotated[
     bool, Option(help="With --no-pictures, nothing that is written shows the camera's picture.")
 ]
@@ -55,22 +55,34 @@ InfoTopic = Annotated[
 
 @dataclass(frozen=True)
 class CameraOptions:
-    """What the user knows of the camera."""
+    """What the user knows of the cameras. A list is for a rig's, in their order."""
 
     camera: Annotated[
-        Path | None, Option(help="A calibration file. Default: a bag's camera_info, or learn the lens.")
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="A calibration file for each camera in turn, or a rig's. Default: a bag's, or learned.",
+        ),
     ] = None
-    camera_name: CameraName = None
+    camera_name: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Which of that file's cameras, by name or index.")
+    ] = None
     up: Annotated[
-        tuple[float, float, float] | None, Option(help="In the camera's frame: 0 0 -1 on a ceiling.")
+        tuple[float, float, float] | None, Option(help="In the first camera's frame: 0 0 -1 on a ceiling.")
     ] = None
-    height: Annotated[float | None, Option(help="Of the camera above the floor, in metres.")] = None
+    height: Annotated[
+        list[float] | None,
+        Option(metavar="METRES", help="Above the floor, of each camera in turn. One is enough."),
+    ] = None
+    distance: Annotated[
+        tuple[str, str, float] | None,
+        Option(metavar="NAME NAME METRES", help="Between two of a rig's cameras."),
+    ] = None
+    offset: Annotated[
+        list[float] | None,
+        Option(metavar="SECONDS", help="Added to each camera's time in turn, if they started apart."),
+    ] = None
     projection: Projection = "auto"
-
-    def given(self) -> "Sources":
-        from fisheye_pose3d.calibration.sources import Sources
-
-        return Sources.of_user(self.camera, self.camera_name, self.up, self.height, self.projection)
 
 
 @dataclass(frozen=True)
@@ -78,8 +90,17 @@ class SourceOptions:
     """How the input is read."""
 
     fps: Fps = None
-    topic: Topic = None
-    camera_info: InfoTopic = None
+    topic: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A bag's image topic, if it has several. Repeat it for a rig."),
+    ] = None
+    camera_info: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A bag's CameraInfo topic, or none; once, or for each --topic. Default: its sibling.",
+        ),
+    ] = None
     fixed_frame: Annotated[
         str | None, Option(help="The tf frame to track in. Default: odom, if the bag has it.")
     ] = None
@@ -87,10 +108,21 @@ class SourceOptions:
         str | None, Option(help="A tf frame on the floor with z up, for up and height.")
     ] = None
 
-    def choices(self) -> "BagChoices":
+    def each_choice(self) -> "list[BagChoices]":
+        """For each topic."""
         from fisheye_pose3d.io.frames import BagChoices
 
-        return BagChoices(self.topic, self.camera_info, self.fixed_frame, self.floor_frame)
+        topics: list[str | None] = [*(self.topic or ())] or [None]
+        infos: list[str | None] = [*(self.camera_info or ())] or [None]
+        if len(infos) not in (1, len(topics)):
+            raise InputError("give --camera-info once, or once for each --topic")
+        pairs = zip(topics, cycle(infos))
+        return [BagChoices(topic, info, self.fixed_frame, self.floor_frame) for topic, info in pairs]
+
+    def choices(self) -> "BagChoices":
+        if len(choices := self.each_choice()) > 1:
+            raise InputError("give --topic only once for this input")
+        return choices[0]
 
 
 @dataclass(frozen=True)
@@ -101,13 +133,15 @@ class FrameOptions:
     stride: Annotated[int, Option(min=1, max=10**9, help="Use one frame in this many.")] = 1
     max_frames: Annotated[int | None, Option(min=1, max=10**9, help="Stop after using this many.")] = None
 
-    def apply(self, source: "Source") -> None:
+    def apply(self, *sources: "Source") -> None:
         if not (found := re.fullmatch(r"(\d{1,12})|(\d{1,9}(?:\.\d*)?) ?s", self.start.strip())):
             raise InputError(f"--start takes a frame's number, or seconds such as 90s, not {self.start!r}")
-        if found[2] and not source.fps:
-            raise InputError("stills have no time: give --start a frame's number, or add --fps")
-        start = int(found[1]) if found[1] else round(float(found[2]) * (source.fps or 0))
-        source.select(start, self.stride, self.max_frames)
+        for source in sources:
+            if found[2] and not source.fps:
+                raise InputError("stills have no time: give --start a frame's number, or add --fps")
+            start_s = float(found[2] or 0)
+            start = int(found[1] or round(start_s * (source.fps or 0)))
+            source.select(start, self.stride, self.max_frames, start_s)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ def play(
     camera_name: options.CameraName = None,
     topic: options.Topic = None,
     camera_info: options.InfoTopic = None,
+    frame_id: Annotated[str, Option(help="The images' frame. Default: a bag's, or camera.")] = "",
     *,
     part: options.FrameOptions,
 ) -> None:
@@ -52,7 +53,7 @@ def play(
     problems = list[str]()
     with (
         between_frames(problems, quiet=True) as stop,
-        closing(Player(context.args, lens, rate, stop, clock=clock)) as player,
+        closing(Player(context.args, lens, rate, stop, clock=clock, frame_id=frame_id)) as player,
     ):
         while not stop.is_set():
             with closing(open_source(source, fps, choices, Framing(lens))) as frames:

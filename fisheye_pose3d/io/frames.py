@@ -12,6 +12,7 @@ from typing import Any
 
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.messages.locator import Location
 
 _MAX_PROBLEMS = 20
 POLL_S = 0.004
@@ -26,6 +27,8 @@ class BagChoices:
     camera_info: str | None = None
     fixed_frame: str | None = None
     floor_frame: str | None = None
+    in_rig: bool = False
+    """Whether tf is also asked where the camera is in its rig."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,14 @@ class SourceFrame:
     up: Array | None = None
     height_m: float | None = None
     likely_up: Array | None = None
-    """With `pose`, `up` and `height_m`, the parts of a `Location`."""
+    mount: Array | None = None
+    """With the four before it, the parts of a `Location`."""
+    mount_frame: str = ""
+    """The tf frame that `mount` leads to."""
+
+    @property
+    def location(self) -> Location:
+        return Location(self.pose, self.up, self.height_m, self.likely_up, mount=self.mount)
 
     @property
     def stamp_ns(self) -> int:
@@ -68,9 +78,21 @@ class Source(ABC):
         self.wanted = range(sys.maxsize)
         """The indices of the frames to give. The others cost as little as the format allows."""
         self.max_frames: int | None = None
+        self._start_s = 0.0
+        self._first_stamp_s: float | None = None
 
-    def select(self, start: int, stride: int, max_frames: int | None) -> None:
-        self.wanted, self.max_frames = range(start, sys.maxsize, stride), max_frames
+    def select(self, start: int, stride: int, max_frames: int | None, start_s: float = 0.0) -> None:
+        """With `start_s`, the frames begin that long after the first, and `start` is only a guess."""
+        self.wanted, self.max_frames, self._start_s = range(start, sys.maxsize, stride), max_frames, start_s
+
+    def wants(self, index: int, stamp_s: float) -> bool:
+        """Ask this of every frame, in order."""
+        if self._start_s:
+            self._first_stamp_s = stamp_s if self._first_stamp_s is None else self._first_stamp_s
+            if round(stamp_s - self._first_stamp_s, 4) < self._start_s:
+                return False
+            self.select(index, self.wanted.step, self.max_frames)
+        return index in self.wanted
 
     @property
     def selected_count(self) -> int | None:
@@ -85,6 +107,10 @@ class Source(ABC):
 
     @abstractmethod
     def __iter__(self) -> Iterator[SourceFrame]: ...
+
+    def newest(self) -> SourceFrame | None:
+        """Of a live source, without waiting. None if no frame has come since the last call."""
+        raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027
         """Let go of any files."""
@@ -105,5 +131,5 @@ class Source(ABC):
                 yield frame
                 if stop and stop.is_set():
                     return
-        if self.wanted.start and not given and not self.problems:
-            self.note(f"{self.paths[0]}: it ends before --start, which is frame {self.wanted.start}")
+        if (self.wanted.start or self._start_s) and not given and not self.problems:
+            self.note(f"{self.paths[0]}: it ends before --start")

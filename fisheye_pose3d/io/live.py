@@ -68,7 +68,6 @@ class LiveCamera(Source):
                 time.sleep(POLL_S)
 
     def newest(self) -> SourceFrame | None:
-        """None if no frame has come since the last call."""
         if not self._newest:
             if not self._thread.is_alive():
                 raise RuntimeError(f"the thread that reads {self._camera} has ended")
@@ -122,8 +121,8 @@ class LiveCamera(Source):
                 yield from packet.decode()
 
     def _keep(self, picture: av.VideoFrame) -> None:
-        if self._arrived in self.wanted:
-            self._newest.append((self._arrived, self._epoch_s + time.monotonic(), picture))
+        if self.wants(self._arrived, stamp_s := self._epoch_s + time.monotonic()):
+            self._newest.append((self._arrived, stamp_s, picture))
         self._arrived += 1
 
 

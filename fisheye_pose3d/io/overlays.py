@@ -1,6 +1,7 @@
 """Results drawn on their frames, as pictures or as a video."""
 
 from collections import Counter
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,11 +10,13 @@ from typing import Any
 import cv2
 import numpy as np
 
+from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.images import write_image
 from fisheye_pose3d.io.frames import Source
 from fisheye_pose3d.io.outputs import GrowingFile
 from fisheye_pose3d.io.steps import Step
-from fisheye_pose3d.viz.drawing import side_by_side
+from fisheye_pose3d.viz.drawing import room_view, side_by_side, small_overlay
+from fisheye_pose3d.viz.mosaic import Mosaic
 
 # An ordinary MP4 is unreadable until its index is written, at the end. Here each frame carries its own.
 _FRAGMENTED = {"movflags": "empty_moov+frag_every_frame+default_base_moof", "flush_packets": "1"}
@@ -21,9 +24,27 @@ _FRAGMENTED = {"movflags": "empty_moov+frag_every_frame+default_base_moof", "flu
 _ENCODING = {"qmin": "4", "qmax": "4", "threads": "1"}
 
 
+class Artist:
+    """Draws a step: one camera's overlay, or those of the cameras in `rig`, beside the room."""
+
+    def __init__(self, rig: Sequence[str], *, pictures: bool) -> None:
+        self._pictures, self._mosaic = pictures, Mosaic(list(rig)) if rig else None
+
+    def draw(self, step: Step) -> Array:
+        if self._mosaic is None:
+            (view,) = step.views.values()
+            return side_by_side(view.image, view.frame, pictures=self._pictures)
+        for name, view in step.views.items():
+            self._mosaic.show(name, small_overlay(view.image, view.frame, pictures=self._pictures))
+        grid = self._mosaic.picture
+        return np.hstack(
+            [grid, room_view(step.frame.people, np.eye(4), list(step.poses.values()), len(grid))]
+        )
+
+
 class OverlayPictures:
-    def __init__(self, folder: Path, source: Source, *, pictures: bool) -> None:
-        self._pictures = pictures
+    def __init__(self, folder: Path, source: Source, artist: Artist) -> None:
+        self._artist = artist
         stems = Counter(path.stem for path in source.paths)
         self._paths = {
             path: folder / f"{path.stem if stems[path.stem] == 1 else path.name}.jpg" for path in source.paths
@@ -31,18 +52,15 @@ class OverlayPictures:
         self.paths = list(self._paths.values())
 
     def write(self, step: Step) -> None:
-        write_image(
-            self._paths[step.source.path],
-            side_by_side(step.source.image, step.frame, pictures=self._pictures),
-        )
+        write_image(self._paths[step.source.path], self._artist.draw(step))
 
     def close(self) -> None:
         pass
 
 
 class OverlayVideo:
-    def __init__(self, path: Path, source: Source, *, pictures: bool) -> None:
-        self.paths, self._file, self._pictures, self._live = [path], GrowingFile(path), pictures, source.live
+    def __init__(self, path: Path, source: Source, artist: Artist) -> None:
+        self.paths, self._file, self._artist, self._live = [path], GrowingFile(path), artist, source.live
         self._rate = Fraction(round(100 * float(np.clip(source.selected_fps or 30, 0.1, 240))), 100)
         self._video: Any = None
         self._start_s, self._tick = 0.0, -1
@@ -51,7 +69,7 @@ class OverlayVideo:
     def write(self, step: Step) -> None:
         import av
 
-        picture: Any = side_by_side(step.source.image, step.frame, pictures=self._pictures)
+        picture: Any = self._artist.draw(step)
         if self._video is None:
             self._start_s = step.source.stamp_s or 0.0
             self._size = width, height = picture.shape[1::-1]

@@ -1,7 +1,7 @@
 """Writes a run's results: a JSON line for each frame, and any other formats that are asked for."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +12,13 @@ from fisheye_pose3d.io.earlier_run import earlier_files
 from fisheye_pose3d.io.floor_plan_file import FloorPlanFile
 from fisheye_pose3d.io.frames import Source
 from fisheye_pose3d.io.outputs import GrowingFile, check_replaceable
-from fisheye_pose3d.io.overlays import OverlayPictures, OverlayVideo
+from fisheye_pose3d.io.overlays import Artist, OverlayPictures, OverlayVideo
 from fisheye_pose3d.io.records import camera_record, rounded
 from fisheye_pose3d.io.sources import ImageFiles
-from fisheye_pose3d.io.steps import FLOOR_FIELDS, Step
+from fisheye_pose3d.io.steps import FLOOR_FIELDS, Step, View
 from fisheye_pose3d.io.tables import Counts, CsvResults, TrcResults
-from fisheye_pose3d.results import Frame
+from fisheye_pose3d.results import Frame, Person
+from fisheye_pose3d.rig import RigFrame
 
 FORMAT_VERSION = 1
 _ARRAYS = {
@@ -32,13 +33,26 @@ _ARRAYS = {
 
 
 def frame_record(frame: Frame) -> dict[str, Any]:
-    people = [
-        {"id": person.id, "score": round(person.score, 3), "posture": person.posture}
-        | {name: rounded(getattr(person, name), decimals) for name, decimals in _ARRAYS.items()}
-        for person in frame.people
-    ]
+    return _calibration_record(frame) | {"people": list(map(_person_record, frame.people))}
+
+
+def _rig_record(frame: RigFrame, views: dict[str, View]) -> dict[str, Any]:
+    cameras = {
+        name: _calibration_record(view.frame) | {"pose": rounded(frame.poses[name], 5)}
+        for name, view in views.items()
+    }
+    people = [_person_record(one) | {"seen_by": frame.seen_by[one.id]} for one in frame.people]
+    return {"cameras": cameras, "people": people}
+
+
+def _calibration_record(frame: Frame) -> dict[str, Any]:
     camera = camera_record(frame.camera) | {"width": frame.camera.width, "height": frame.camera.height}
-    return {"camera": camera, "up": rounded(frame.up, 5), "height": frame.height, "people": people}
+    return {"camera": camera, "up": rounded(frame.up, 5), "height": frame.height}
+
+
+def _person_record(person: Person) -> dict[str, Any]:
+    arrays = {name: rounded(getattr(person, name), decimals) for name, decimals in _ARRAYS.items()}
+    return {"id": person.id, "score": round(person.score, 3), "posture": person.posture} | arrays
 
 
 class Sink(Protocol):
@@ -64,18 +78,23 @@ class ResultsWriter:
         other_inputs: list[Path],
         formats: Collection[str],
         *,
+        rig: Sequence[str] = (),
         pictures: bool = True,
         on_plan: bool = False,
     ) -> None:
+        """For a rig, `source` is its fastest, and `rig` names its cameras."""
+        artist = Artist(rig, pictures=pictures)
         sinks: dict[str, Sink] = {
             "results.jsonl": _JsonLines(folder / "results.jsonl"),
             "counts.csv": Counts(folder / "counts.csv"),
-            "floorplan.png": FloorPlanFile(folder / "floorplan.png", x_is_up=not on_plan),
+            "floorplan.png": FloorPlanFile(
+                folder / "floorplan.png", source.selected_fps, x_is_up=not on_plan
+            ),
         }
-        if "overlay" in formats and isinstance(source, ImageFiles):
-            sinks["overlays"] = OverlayPictures(folder / "overlays", source, pictures=pictures)
+        if "overlay" in formats and isinstance(source, ImageFiles) and not rig:
+            sinks["overlays"] = OverlayPictures(folder / "overlays", source, artist)
         elif "overlay" in formats:
-            sinks["overlay.mp4"] = OverlayVideo(folder / "overlay.mp4", source, pictures=pictures)
+            sinks["overlay.mp4"] = OverlayVideo(folder / "overlay.mp4", source, artist)
         if "csv" in formats:
             sinks["results.csv"] = CsvResults(folder / "results.csv")
         if "trc" in formats:
@@ -127,15 +146,15 @@ class _JsonLines:
         self.paths, self._file = [path], GrowingFile(path)
 
     def write(self, step: Step) -> None:
-        source = step.source
+        source, frame = step.source, step.frame
         record: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "source": source.path.name,
             "index": source.index,
+            "stamp_s": source.stamp_s,
+            **(_rig_record(frame, step.views) if isinstance(frame, RigFrame) else frame_record(frame)),
+            "to_floor": rounded(step.to_floor, 5),
         }
-        record |= (
-            {"stamp_s": source.stamp_s} | frame_record(step.frame) | {"to_floor": rounded(step.to_floor, 5)}
-        )
         for person, on_floor in zip(record["people"], step.on_floor, strict=True):
             person |= zip(FLOOR_FIELDS, on_floor, strict=True)
         self._file.append(f"{json.dumps(record)}\n".encode())

@@ -78,7 +78,7 @@ class Video(Source):
         while self._capture.grab():
             own_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             stamp_s = own_s if own_s > stamp_s and not self._given_fps else stamp_s + self._step_s
-            if index in self.wanted:
+            if self.wants(index, stamp_s):
                 with naming(self.paths[0]):
                     stored = as_bgr(self._capture.retrieve()[1], levels)
                     image = self._framing.apply(stored, self._orientation, self._pixel_aspect)

@@ -1,8 +1,10 @@
 """One frame's results, with their place on the floor: what every output is written from."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.arrays import Array
@@ -17,7 +19,9 @@ from fisheye_pose3d.geometry.floor_frame import (
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.io.frames import SourceFrame
 from fisheye_pose3d.results import Frame
+from fisheye_pose3d.rig import RigFrame
 
+FLOOR_FRAME = "fisheye_pose3d_floor"
 FLOOR_FIELDS = "floor_x", "floor_y", "floor_z", "heading_deg"
 # A fixed frame whose z is further from up than 25 degrees has no floor in its x and y.
 _UPRIGHT_COSINE = 0.9
@@ -25,9 +29,20 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class View:
+    """One camera's picture, and what it sees there."""
+
+    image: Array
+    frame: Frame
+
+
+@dataclass(frozen=True)
 class Step:
     source: SourceFrame
-    frame: Frame
+    """Of a rig: its newest frame, with the step's number and the world's name."""
+    frame: Frame | RigFrame
+    views: dict[str, View]
+    """By name, of the cameras that have a picture in this step."""
     to_floor: Array | None
     """4x4, from the people's frame to the floor frame. None while the landmarks don't fit."""
     to_own_floor: Array
@@ -44,9 +59,10 @@ class Step:
         return [[x, y, z if self.knows_height else None, heading] for x, y, z, heading in places]
 
     @property
-    def camera_poses(self) -> dict[str, Array]:
-        """From each camera's optical frame to the floor frame."""
-        return {} if self.to_floor is None else {"camera": self.to_floor}
+    def poses(self) -> dict[str, Array]:
+        """From the optical frame of each camera that is placed, to the people's frame."""
+        poses = self.frame.poses if isinstance(self.frame, RigFrame) else {"camera": np.eye(4)}
+        return {name: pose for name, pose in poses.items() if pose is not None}
 
 
 class Floor:
@@ -60,21 +76,35 @@ class Floor:
         self._pose: Array | None = None
 
     def step(self, source: SourceFrame, frame: Frame, camera_pose: Array | None = None) -> Step:
-        """Through a gap in `camera_pose`, the camera stays where it was."""
-        own = self._own.from_camera(frame.up, frame.height)
+        own, views = self._own.from_camera(frame.up, frame.height), {"camera": View(source.image, frame)}
         if self.landmarks:
-            self._align(self.landmarks, frame)
-            to_plan = self.alignment.scaled(frame.height) if self.alignment else None
-            return Step(source, frame, to_plan, own, True)
-        if camera_pose is not None and camera_pose[2, :3] @ frame.up > _UPRIGHT_COSINE:
-            self._pose = camera_pose
-        to_floor = own if self._pose is None else carried(own, self._pose)
-        return Step(source, frame, to_floor, own, frame.height is not None)
+            return Step(source, frame, views, self._to_plan(self.landmarks, frame), own, True)
+        return Step(source, frame, views, self._to_fixed(own, camera_pose), own, frame.height is not None)
 
-    def _align(self, landmarks: Landmarks, frame: Frame) -> None:
+    def rig_step(
+        self, source: SourceFrame, frame: RigFrame, views: dict[str, View], rig_pose: Array | None
+    ) -> Step:
+        """A rig's world is on the floor already. Landmarks are in its first camera's picture."""
+        if not self.landmarks:
+            return Step(source, frame, views, self._to_fixed(np.eye(4), rig_pose), np.eye(4), True)
+        (name, pose), *_ = frame.poses.items()
+        to_floor = None
+        if pose is not None and (view := frame.view(name)):
+            to_plan = self._to_plan(self.landmarks, replace(view, up=pose[2, :3], height=pose[2, 3]))
+            to_floor = None if to_plan is None else to_plan @ np.linalg.inv(pose)
+        return Step(source, frame, views, to_floor, np.eye(4), True)
+
+    def _to_fixed(self, own: Array, pose: Array | None) -> Array:
+        """Through a gap in `pose`, the camera stays where it was."""
+        if pose is not None and pose[2, :3] @ own[2, :3] > _UPRIGHT_COSINE:
+            self._pose = pose
+        return own if self._pose is None else carried(own, self._pose)
+
+    def _to_plan(self, landmarks: Landmarks, frame: Frame) -> Array | None:
         try:
             self.alignment, self.problem = landmarks.align(frame.camera, frame.up), ""
         except InputError as error:
             if not self.problem:
                 _log.warning("%s; meanwhile there are no positions on the floor", error)
             self.alignment, self.problem = None, str(error)
+        return self.alignment.scaled(frame.height) if self.alignment else None

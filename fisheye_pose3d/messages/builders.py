@@ -14,10 +14,10 @@ from fisheye_pose3d.calibration.files.camera_info import distortion_model, info_
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.skeleton import TORSO, body_axes, mid_hip
-from fisheye_pose3d.geometry.views import level_rotation, look_at
+from fisheye_pose3d.geometry.views import look_at
 from fisheye_pose3d.messages.scene import HasPeople, all_joints
 from fisheye_pose3d.messages.transforms import Link
-from fisheye_pose3d.results import Frame, Person
+from fisheye_pose3d.results import Person
 
 # A nominal error of a well-seen torso's orientation, about 15 degrees; it is not measured.
 _TURN_SIGMA_RAD = 0.25
@@ -77,10 +77,6 @@ class Messages:
             self.transform(self.types.Header(stamp=stamp, frame_id=parent), child, pose[:3, 3], pose[:3, :3])
             for child, (parent, pose) in links.items()
         ]
-
-    def floor_transform(self, header: Message, name: str, frame: Frame) -> Message:
-        """A frame on the floor under the camera, with z up; at the camera while its height is unknown."""
-        return self.transform(header, name, -frame.up * (frame.height or 0), level_rotation(frame.up))
 
     def root_poses(self, scene: HasPeople) -> list[Message]:
         """The orientation's variance is nominal, and grows as the shoulders and hips are less well seen."""

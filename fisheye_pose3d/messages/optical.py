@@ -16,7 +16,6 @@ from fisheye_pose3d.calibration.status import CalibrationStatus
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.fitting import angles_deg
-from fisheye_pose3d.messages.builders import Message, Messages
 from fisheye_pose3d.messages.locator import Location
 from fisheye_pose3d.messages.transforms import Link
 from fisheye_pose3d.results import Frame
@@ -100,7 +99,7 @@ class OpticalStream:
     def step(
         self, image: Array, stamp_s: float, frame_id: str, camera: Camera | None, location: Location
     ) -> tuple[Frame, str]:
-        """The result, and the frame that it is in: `frame_id`, or the child that `optical_links` gives it."""
+        """The result, and the frame that it is in: `frame_id`, or the child that `optical_link` gives it."""
         axes = self._frames.axes(frame_id, location)
         self._stream.receive(camera, axes.optical_up(location.up), location.height_m)
         frame = self._stream.step(image, stamp_s, axes.optical_pose(location.pose))
@@ -166,7 +165,3 @@ def optical_link(frame_id: str) -> dict[str, Link]:
     """What joins the results' frame to the images', unless they are the same."""
     parent = frame_id.removesuffix(_SUFFIX)
     return {} if parent == frame_id else {frame_id: (parent, _BODY_FROM_OPTICAL)}
-
-
-def optical_links(make: Messages, header: Message) -> list[Message]:
-    return make.links(header.stamp, optical_link(header.frame_id))

@@ -36,7 +36,7 @@ def overlay(image: Array, frame: Frame) -> Array:
     return _with_people(image.copy(), frame, np.ones(2))
 
 
-def panel(image: Array, frame: Frame, size: tuple[int, int], *, pictures: bool = True) -> Array:
+def _panel(image: Array, frame: Frame, size: tuple[int, int], pictures: bool) -> Array:
     """The overlay at another size. It is drawn after shrinking, which is quicker and keeps lines sharp."""
     canvas = _resized(image, size) if pictures else blank(np.empty((*size[::-1], 3), np.uint8))
     return _with_people(canvas, frame, np.divide(size, image.shape[1::-1]))
@@ -107,36 +107,16 @@ def side_by_side(image: Array, frame: Frame, *, pictures: bool = True) -> Array:
     pose = FloorFrame().from_camera(frame.up, height_m)
     return np.hstack(
         [
-            panel(image, frame, (width - side, side), pictures=pictures),
+            _panel(image, frame, (width - side, side), pictures),
             room_view(frame.people, pose, [pose], side),
         ]
     )
 
 
-class Mosaic:
-    """A rig's overlays in a grid, with the room view to their right. Each stays until its next frame."""
-
-    def __init__(self, names: list[str], *, pictures: bool) -> None:
-        self._names, self._pictures = names, pictures
-        self._rows = round(len(names) ** 0.5)
-        self._cell_px = _PANEL_PX[self._rows > 1] // self._rows // 2 * 2
-        columns = -(-len(names) // self._rows)
-        self._grid = np.zeros((self._rows * self._cell_px, columns * self._cell_px, 3), np.uint8)
-
-    def show(self, name: str, image: Array, frame: Frame) -> None:
-        side, (column, row) = self._cell_px, divmod(self._names.index(name), self._rows)
-        cell = self._grid[row * side : (row + 1) * side, column * side : (column + 1) * side]
-        height, width = (max(1, length * side // max(image.shape[:2])) for length in image.shape[:2])
-        tile, top, left = (
-            panel(image, frame, (width, height), pictures=self._pictures),
-            (side - height) // 2,
-            (side - width) // 2,
-        )
-        text(tile, name, (8, 22), 0.6, (255, 255, 255), (0, 0, 0))
-        cell[top : top + height, left : left + width] = tile
-
-    def beside_room(self, people: list[Person], cameras: list[Array]) -> Array:
-        return np.hstack([self._grid, room_view(people, np.eye(4), cameras, len(self._grid))])
+def small_overlay(image: Array, frame: Frame, *, pictures: bool = True) -> Array:
+    """For one of several cameras."""
+    height, width = (max(1, side * _PANEL_PX[0] // max(image.shape[:2])) for side in image.shape[:2])
+    return _panel(image, frame, (width, height), pictures)
 
 
 def _bones(person: Person) -> tuple[Array, Array]:

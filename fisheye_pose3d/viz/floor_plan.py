@@ -15,10 +15,12 @@ _SIDE_PX, _MARGIN_PX, _LEGEND_PX = 1000, 56, 44
 _CELL_M = 0.5
 # A path grows only by steps of this length, so that someone who sits still leaves no scribble.
 _STEP_M = 0.2
-# A longer pause between frames is missing data: no time is counted, and no path is drawn across it.
+# A pause that is longer than this, and than two frames, is missing data: it gets no time and no path.
 _MAX_GAP_S = 2.0
 # About an hour of five people walking. A camera that runs for weeks shows its latest paths.
 _MAX_STEPS = 100_000
+# Past about 400 m, paths would hide the time spent, so the older ones are a faint grey.
+_BOLD_STEPS, _FAINT_SHARE = 2000, 0.12
 # More ids than this would bury the picture, so only the latest are named.
 _MAX_LABELS = 40
 # The share of the time that may fall off each edge, so that one false alarm far away doesn't shrink the room.
@@ -30,11 +32,12 @@ _COLD, _HOT = np.array([(238, 247, 255), (70, 150, 250)])
 class FloorPlan:
     """Its memory is bounded, however long it is fed. Positions are x and y in the floor frame."""
 
-    def __init__(self, *, x_is_up: bool) -> None:
+    def __init__(self, fps: float | None, *, x_is_up: bool) -> None:
         """`x_is_up` draws it as a camera's own picture lies. Otherwise x is to the right, as on a plan."""
         self.cameras: dict[str, Array] = {}
         """By name, the 4x4 from each optical frame to the floor frame."""
         self._turn = np.array([(0, -1), (-1, 0)] if x_is_up else [(1, 0), (0, -1)])
+        self._max_gap_s = max(_MAX_GAP_S, 2 / (fps or np.inf))
         self._time_spent: Counter[tuple[int, int]] = Counter()
         self._steps: deque[tuple[float, ...]] = deque(maxlen=_MAX_STEPS)
         """An id, and the x and y of the step's two ends."""
@@ -44,9 +47,9 @@ class FloorPlan:
     def add(self, places_m: dict[int, Array], stamp_s: float | None) -> None:
         """Everyone in a frame, by id. Stills have no stamp and no paths, and count as one each."""
         elapsed_s = 0.0 if stamp_s is None or self._stamp_s is None else stamp_s - self._stamp_s
-        share = 1.0 if stamp_s is None else elapsed_s * (0 < elapsed_s <= _MAX_GAP_S)
+        share = 1.0 if stamp_s is None else elapsed_s * (0 < elapsed_s <= self._max_gap_s)
         self._stamp_s, now_s = stamp_s, stamp_s or 0.0
-        ends = {key: end for key, end in self._path_ends.items() if 0 < now_s - end[1] <= _MAX_GAP_S}
+        ends = {key: end for key, end in self._path_ends.items() if 0 < now_s - end[1] <= self._max_gap_s}
         for person, place in places_m.items():
             self._time_spent[tuple(np.floor(place / _CELL_M).astype(int).tolist())] += share  # type: ignore[assignment]
             start = ends[person][0] if person in ends else place
@@ -92,13 +95,17 @@ class FloorPlan:
         if self._stamp_s is None:
             lines(canvas, pixels, _INK, 6)
             return
-        latest_first = list(dict.fromkeys(ids[::-1].tolist()))
-        for rank, person in enumerate(latest_first):
-            colour, own = tuple(170 * value for value in id_colour(person)[::-1]), pixels[ids == person]
-            lines(canvas, own, colour, 2 if rank < _MAX_LABELS else 1)
-            if rank < _MAX_LABELS:
-                lines(canvas, own[-1:, [1, 1]], colour, 9)
-                text(canvas, str(person), own[-1, 1] + (7, -7), 0.55, colour, _WHITE)
+        faint = canvas.copy()
+        lines(faint, pixels[:-_BOLD_STEPS], _INK, 1)
+        cv2.addWeighted(faint, _FAINT_SHARE, canvas, 1 - _FAINT_SHARE, 0, canvas)
+        bold_ids, bold = ids[-_BOLD_STEPS:], pixels[-_BOLD_STEPS:]
+        for person in set(bold_ids.tolist()):
+            lines(canvas, bold[bold_ids == person], _colour(person), 2)
+        ends = dict(zip(ids.tolist(), pixels[:, 1], strict=True))
+        latest_first = dict.fromkeys([*self._path_ends, *ids[::-1].tolist()])
+        for person in [person for person in latest_first if person in ends][:_MAX_LABELS]:
+            lines(canvas, np.array([[ends[person]] * 2]), _colour(person), 9)
+            text(canvas, str(person), ends[person] + (7, -7), 0.55, _colour(person), _WHITE)
 
 
 @dataclass(frozen=True)
@@ -153,6 +160,11 @@ class _Sheet:
         text(canvas, f"{across} (m)", (_MARGIN_PX + width - 24, _MARGIN_PX + height + 44), 0.55, _INK)
         text(canvas, f"{down} (m)", (12, _MARGIN_PX - 20), 0.55, _INK)
         return canvas
+
+
+def _colour(person: int) -> tuple[float, ...]:
+    """The overlay's, but dark enough for white paper."""
+    return tuple(170 * value for value in id_colour(person)[::-1])
 
 
 def _heat(share: Array) -> Array:

@@ -21,6 +21,8 @@ from support import LENS, ROOT, results, video_packets
 from visualization_msgs.msg import MarkerArray
 
 from fisheye_pose3d import InputError
+from fisheye_pose3d.geometry.floor_frame import FloorFrame, along_floor, transformed
+from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.io.frames import BagChoices
 from fisheye_pose3d.io.sources import open_source
 from fisheye_pose3d.messages.bag_types import IMAGE, make, typestore
@@ -177,12 +179,52 @@ def test_a_later_start_keeps_the_static_transforms(tmp_path):
     link = make.transform(make.header(0, "map"), "odom", np.zeros(3), np.eye(3))
     static = "/tf_static", SECOND, make.types.TFMessage(transforms=[link])
     with closing(open_source(write(tmp_path / "bag", [static, *messages()]), None)) as source:
-        source.select(6, 1, 2)
+        source.select(4, 1, 2, start_s=0.6)
         frames = list(source.read_ahead())
     assert [frame.index for frame in frames] == [6, 7] and [one[1] for one in frames[0].transforms][:2] == [
         True,
         False,
     ]
+
+
+def test_several_topics_are_one_rig_placed_by_tf(cli, tmp_path, picture, sample, capsys):
+    """Two cameras 20 m apart on a platform that odom has at x = 100. They show the same picture."""
+    image, lens = (
+        cv2.resize(picture, (640, 640), interpolation=cv2.INTER_AREA),
+        sample.camera.resized(640, 640),
+    )
+    mount, start = FloorFrame().from_camera(sample.up, sample.height_m), make.time(SECOND)
+    links = {"base_footprint": ("odom", along_floor(0, 100))}
+    links |= {
+        name: ("base_footprint", along_floor(0, y * 1j) @ mount) for name, y in (("door", 0), ("hall", 20))
+    }
+    entries = [("/tf_static", SECOND, make.types.TFMessage(transforms=make.links(start, links)))]
+    for tick in range(8):
+        name, stamp_ns = ("door", "hall")[tick % 2], SECOND + tick * SECOND // 20
+        header = make.header(stamp_ns, name)
+        entries += [(f"/{name}/camera_info", stamp_ns, make.camera_info(header, lens))]
+        entries += [(f"/{name}/image", stamp_ns, make.image(header, image))]
+    topics = "--topic", "/door/image", "--topic", "/hall/image"
+    assert cli("run", write(tmp_path / "in", entries), *topics, "--output", ".", "--format", "mcap,csv") == 0
+
+    *_, last = records = results(tmp_path)
+    assert len(records) == 4 and last["cameras"]["door"]["pose"] == pytest.approx(mount, abs=1e-4)
+    assert len({one["id"] for one in last["people"]}) == 2 * len(sample.labels)
+    for name, y in (("door", 0), ("hall", 20)):
+        found = np.array(
+            [(one["floor_x"], one["floor_y"]) for one in last["people"] if one["seen_by"] == [name]]
+        )
+        for label in sample.labels:
+            truth = transformed(mount, mid_hip(label.joints_cam_m))[:2] + (100, y)
+            assert np.linalg.norm(found - truth, axis=1).min() < 0.25
+    assert "hall (received): at 0.00 20.00 2.80 m" in capsys.readouterr().out
+    written = {channel.topic: message for _, channel, message in recorded(tmp_path)}
+    assert (
+        deserialize_message(written["/fisheye_pose3d/skeletons"].data, SkeletonArray).header.frame_id
+        == "base_footprint"
+    )
+    assert "/fisheye_pose3d/hall/camera_info" in written
+    assert cv2.VideoCapture("overlay.mp4").read()[1].shape == (640, 1920, 3)
 
 
 def test_a_rectified_topic_is_a_pinholes(tmp_path):

@@ -20,8 +20,11 @@ import pytest
 from support import results
 
 from fisheye_pose3d import InputError
+from fisheye_pose3d.commands.inputs import opened
+from fisheye_pose3d.commands.options import CameraOptions, SourceOptions
 from fisheye_pose3d.io import live
 from fisheye_pose3d.io.address import PASSWORD_VARIABLE
+from fisheye_pose3d.io.rig_frames import moments
 from fisheye_pose3d.io.sources import open_source
 
 SECRET = "hunter2"
@@ -77,14 +80,20 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def camera(monkeypatch):
-    monkeypatch.delenv("http_proxy", raising=False)
+@contextmanager
+def serving():
     with Camera() as camera:
         threading.Thread(target=camera.serve_forever, args=[0.01], daemon=True).start()
         yield camera
         camera.state = "off"
         camera.shutdown()
+
+
+@pytest.fixture
+def camera(monkeypatch):
+    monkeypatch.delenv("http_proxy", raising=False)
+    with serving() as camera:
+        yield camera
 
 
 def test_a_slow_reader_gets_the_newest_frame(camera):
@@ -111,6 +120,14 @@ def test_a_lost_camera_is_found_again(camera, caplog, capfd, monkeypatch, state,
         until(lambda: next(frames).image.shape == (48, 80, 3))
     assert f"http://{camera.host}: the camera is back" in caplog.text and not source.problems
     assert SECRET not in caplog.text + "".join(capfd.readouterr())
+
+
+def test_a_live_rig_goes_on_without_a_lost_camera(camera):
+    with serving() as other, opened([camera.url, other.url], CameraOptions(), SourceOptions()) as inputs:
+        steps = moments(inputs.sources, inputs.offsets_s, threading.Event())
+        until(lambda: "camera2" in next(steps))
+        other.state = "off"
+        until(lambda: all(list(next(steps)) == ["camera1"] for _ in range(5)))
 
 
 def test_the_password_may_be_in_the_environment(camera, monkeypatch):

@@ -5,7 +5,7 @@ from fisheye_pose3d.viz.floor_plan import FloorPlan
 
 
 def fed(frames, x_is_up=False):
-    plan = FloorPlan(x_is_up=x_is_up)
+    plan = FloorPlan(10, x_is_up=x_is_up)
     for stamp_s, places in frames:
         plan.add({person: np.array(place, float) for person, place in places.items()}, stamp_s)
     return plan

@@ -80,14 +80,14 @@ class BagFrames(Source):
             previous_ns, stamp_s = stamp_ns, (logged_ns if unset else stamp_ns) / 1e9
             if index < self.wanted.start:
                 self._unsent = [(message, static) for message, static in self._unsent if static]
-            if index not in self.wanted:
+            stamp_s = index / self._given_fps if self._given_fps else stamp_s
+            if not self.wants(index, stamp_s):
                 continue
             try:
                 image = picture.bgr()
             except InputError as error:
                 self.note(f"{self.bag.path}: frame {index}: {error}")
                 continue
-            stamp_s = index / self._given_fps if self._given_fps else stamp_s
             frame_id = tf_name(picture.header.frame_id) or "camera"
             self._use_info(self._info, (image.shape[1], image.shape[0]))
             unsent, self._unsent = self._unsent, []
@@ -146,7 +146,12 @@ class BagFrames(Source):
             self._warn("info", f"{record.topic} is ignored: {error}")
 
     def _located(self, frame: SourceFrame, stamp_s: float) -> SourceFrame:
-        location = self._locator.locate(frame.frame_id, stamp_s)
+        locator = self._locator
+        if self._choices.in_rig:
+            location = locator.locate_in_rig(frame.frame_id, stamp_s)
+            location = replace(location, pose=locator.fixed_pose(frame.frame_id, stamp_s, location.problems))
+        else:
+            location = locator.locate(frame.frame_id, stamp_s)
         for part, problem in location.problems.items():
             self._warn(part, problem)
         return replace(
@@ -155,6 +160,8 @@ class BagFrames(Source):
             up=location.up,
             height_m=location.height_m,
             likely_up=location.likely_up,
+            mount=location.mount,
+            mount_frame="" if location.mount is None else locator.floor_frame or "",
         )
 
     def _warn(self, kind: str, text: str) -> None:

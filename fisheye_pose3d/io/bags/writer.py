@@ -9,12 +9,13 @@ import yaml
 
 from fisheye_pose3d.files import replacing
 from fisheye_pose3d.io.bags.mcap_file import McapFile
-from fisheye_pose3d.io.steps import Step
+from fisheye_pose3d.io.steps import FLOOR_FRAME, Step
 from fisheye_pose3d.messages.bag_types import make, typestore
 from fisheye_pose3d.messages.markers import marker_array
-from fisheye_pose3d.messages.optical import optical_links
+from fisheye_pose3d.messages.optical import optical_link
+from fisheye_pose3d.messages.scene import Z_UP, Scene
+from fisheye_pose3d.rig import RigFrame
 
-FLOOR_FRAME = "fisheye_pose3d_floor"
 _NEVER = {"sec": 2**31 - 1, "nsec": 2**32 - 1}
 # In rmw's numbers: keep the last one, reliable, transient local, automatic liveliness.
 _LATCHED = yaml.safe_dump(
@@ -89,21 +90,33 @@ class ResultsBag:
         self.paths = self._bag.paths
 
     def write(self, step: Step) -> None:
-        source, frame = step.source, step.frame
+        source, frame, to_floor = step.source, step.frame, step.to_own_floor
         header = make.header(source.stamp_ns, source.frame_id)
-        logged_ns = source.stamp_ns or round(1e9 * (source.stamp_s or 0))
-        floor = np.linalg.inv(step.to_own_floor)
-        links = [
-            make.transform(header, FLOOR_FRAME, floor[:3, 3], floor[:3, :3]),
-            *optical_links(make, header),
-        ]
-        messages = {
-            "/tf": make.types.TFMessage(transforms=links),
-            "/fisheye_pose3d/camera_info": make.camera_info(header, frame.camera),
-            "/fisheye_pose3d/skeletons": make.skeleton_array(header, frame),
-            "/fisheye_pose3d/markers": marker_array(make, header, frame),
+        links = optical_link(source.frame_id)
+        if source.frame_id != FLOOR_FRAME:
+            links[FLOOR_FRAME] = source.frame_id, np.linalg.inv(to_floor)
+        if isinstance(frame, RigFrame):
+            # Not the images' frames, which may have a parent in the recording that this is played with.
+            links |= {f"{FLOOR_FRAME}_{name}": (FLOOR_FRAME, pose) for name, pose in step.poses.items()}
+            infos = {
+                f"{name}/camera_info": make.camera_info(
+                    make.header(source.stamp_ns, f"{FLOOR_FRAME}_{name}"), view.frame.camera
+                )
+                for name, view in step.views.items()
+            }
+            scene = Scene(frame.people, Z_UP, step.poses)
+        else:
+            infos, scene = (
+                {"camera_info": make.camera_info(header, frame.camera)},
+                Scene(frame.people, frame.up, {}),
+            )
+        own = infos | {
+            "skeletons": make.skeleton_array(header, scene),
+            "markers": marker_array(make, header, scene, scene.cameras),
         }
-        self._bag.write(logged_ns, messages)
+        messages = {"/tf": make.types.TFMessage(transforms=make.links(header.stamp, links))}
+        messages |= {f"/fisheye_pose3d/{topic}": message for topic, message in own.items()}
+        self._bag.write(source.stamp_ns or round(1e9 * (source.stamp_s or 0)), messages)
 
     def close(self) -> None:
         self._bag.close()
