@@ -27,7 +27,7 @@ _LEAST_LENS_DEG = 0.15
 _JOINT_M, _JOINT_RAD, _ALIKE = 0.02, 0.003, 2.0
 # The lower ankle is this high above the floor, to within the second figure for everyone, and the third
 # for one step.
-_ANKLE_M, _ANKLE_BIAS_M, _ANKLE_SIGMA_M = 0.08, 0.01, 0.03
+_ANKLE_M, _ANKLE_BIAS_M, _ANKLE_SIGMA_M = 0.09, 0.01, 0.03
 # Of one measurement of a stature, as a share; and of everyone's against the networks' guess.
 _STATURE_SIGMA, _STATURE_BIAS = 0.04, 0.03
 # The least errors of what a camera learns alone, and the errors of what is given, which is held to.
