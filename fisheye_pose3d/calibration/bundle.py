@@ -20,11 +20,11 @@ Distance = tuple[int, int, float]
 _TURN, _SHIFT, _LENS, _PARAMETERS = slice(0, 3), slice(3, 6), slice(6, 10), 10
 # What a lens that is good to one degree may be off by: the log of its focal length, its centre in focal
 # lengths, and k1.
-_LENS_SIGMAS_PER_DEG = np.array([0.03, 0.008, 0.008, 0.01])
+_LENS_SIGMAS_PER_DEG = np.array([0.02, 0.005, 0.005, 0.007])
 # The refined lens keeps at least this likely error, in degrees, since the networks err alike on alike views.
 _LEAST_LENS_DEG = 0.15
-# A plainly seen joint's error across its ray. Sigmas are doubled, as one body's joints err together.
-_JOINT_M, _JOINT_RAD, _ALIKE = 0.02, 0.003, 2.0
+# A plainly seen joint's error across its ray. Sigmas are tripled, as one body's joints err together.
+_JOINT_M, _JOINT_RAD, _ALIKE = 0.02, 0.003, 3.0
 # The lower ankle is this high above the floor, to within the second figure for everyone, and the third
 # for one step.
 _ANKLE_M, _ANKLE_BIAS_M, _ANKLE_SIGMA_M = 0.09, 0.01, 0.03

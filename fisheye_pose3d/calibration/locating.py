@@ -11,9 +11,15 @@ from fisheye_pose3d.calibration.stations import Pairs, Station, on_floor
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.floor_frame import along_floor
 
-# The glimpses, each a step from the last, that must agree; and their root mean square distance from their
-# middle, which a walk of two metres gives. Less leaves the turn open by several degrees.
-MIN_AGREEING, _MIN_SPREAD_M = 12, 0.6
+# The glimpses, each 0.2 m from the last, that must agree.
+MIN_AGREEING = 24
+# A path says which way a camera is turned once its standard deviation is this, as a walk of a metre's is.
+_MIN_SPREAD_M = 0.3
+# Any two straight walks are alike, so the places must also spread across their main direction, unless there
+# are as many glimpses as several passes along a corridor give.
+_MIN_WIDTH_M, _SEVERAL_PASSES = 0.25, 80
+# Of everyone whom a camera saw this near to the places that agree, the others must have seen this share.
+_NEARBY_M, _SEEN_SHARE = 0.5, 0.6
 # A height that a camera has learned alone is off by less than this factor.
 _MAX_SCALE = 1.5
 # The pairs of tracks, longest first, that are each tried as being one person.
@@ -37,7 +43,7 @@ def locate(station: Station, pairs: Pairs) -> Location | None:
         rows = couple == one
         # One path proposes; then everyone who agrees with it has a say.
         for _ in range(2):
-            if rows.sum() < MIN_AGREEING / 3 or own[rows].std() < _MIN_SPREAD_M / 2:
+            if rows.sum() < MIN_AGREEING / 4 or own[rows].std() < _MIN_SPREAD_M:
                 break
             factor, shift_m = _similarity(own[rows], true[rows])
             if not 1 / _MAX_SCALE < abs(factor) < _MAX_SCALE:
@@ -49,7 +55,7 @@ def locate(station: Station, pairs: Pairs) -> Location | None:
         return None
     rows, factor, shift_m = max(found, key=lambda one: one[0].sum())
     rival = max((other.sum() for other, *_ in found if (other & rows).sum() < other.sum() / 2), default=0)
-    if rows.sum() < MIN_AGREEING or own[rows].std() < _MIN_SPREAD_M or rival > _RIVAL_SHARE * rows.sum():
+    if rows.sum() < MIN_AGREEING or rival > _RIVAL_SHARE * rows.sum() or not _is_telling(own, rows):
         return None
     # The scale is about the world's origin on the floor, so the camera's height takes it on too.
     pose = station.pose.copy()
@@ -63,6 +69,16 @@ def locate(station: Station, pairs: Pairs) -> Location | None:
             fixed=False,
         ),
         rows,
+    )
+
+
+def _is_telling(own: Array, agreeing: Array) -> bool:
+    """Whether the agreement is more than chance. `own` has a glimpse's place once for each of its pairs."""
+    matched, places = np.unique(own[agreeing]), np.unique(own)
+    nearby = (np.abs(places[:, None] - matched) < _NEARBY_M).any(1).sum()
+    width_m = np.sqrt(abs(np.linalg.eigvalsh(np.cov(matched.real, matched.imag))[0]))
+    return bool(
+        len(matched) > _SEEN_SHARE * nearby and (width_m > _MIN_WIDTH_M or len(matched) >= _SEVERAL_PASSES)
     )
 
 

@@ -16,8 +16,9 @@ _MAX_PAIRS = 500
 # An adjustment is repeated once there are this many times the pairs that the last had. That need fades with
 # each round, so that a mount which sags is followed.
 _SUPPORT_WANTED, _SUPPORT_KEPT = 1.3, 0.95
-# In sigmas of a joint. One person's rays miss by about half of one; two people's limbs are out of step.
-_MAX_MISFIT = 0.9
+# Two people in different rooms can walk alike, and in step, for several metres. So the fewer pairs there
+# are, the better their rays must meet. One person's miss by about 0.3 sigmas of a joint.
+_MISFIT_BY_PAIRS = (40, 120), (0.38, 0.8)
 # A pose is contradicted if it explains under this share of what another place does.
 _CONTRADICTED_SHARE = 0.3
 
@@ -84,7 +85,8 @@ def _relocated(stations: list[Station], index: int, partners: list[int]) -> Stat
     if len(pairs) < MIN_AGREEING:
         return None
     adjusted = adjust(trial, _thinned(pairs), None)
-    return adjusted.stations[index] if np.median(adjusted.misfit) < _MAX_MISFIT else None
+    meets = np.median(adjusted.misfit) < np.interp(len(pairs), *_MISFIT_BY_PAIRS)
+    return adjusted.stations[index] if meets else None
 
 
 def _agreeing(stations: list[Station], first: int, second: int) -> Pairs:
