@@ -22,6 +22,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
+from fisheye_pose3d.messages.transforms import TransformBuffer
 from fisheye_pose3d.ros.messages import make
 
 PATIENCE_S = 90
@@ -33,6 +34,16 @@ _frames = count()
 
 def stamp(seconds):
     return Time(sec=int(seconds), nanosec=round(seconds % 1 * 1e9))
+
+
+def tree(statics):
+    buffer = TransformBuffer()
+    buffer.add([one for message in statics for one in message.transforms], static=True)
+    return buffer
+
+
+def roots(result):
+    return np.array([[getattr(one.root.pose.position, axis) for axis in "xyz"] for one in result.skeletons])
 
 
 class Client:

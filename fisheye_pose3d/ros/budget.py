@@ -31,4 +31,5 @@ class Budget:
         overhead_s = statistics.median(self._overheads_s)
         # Where the overhead alone would fill the interval, frames are dropped rather than people missed.
         wanted_s = max(_KEEPING_UP_SHARE * (interval_s or limit_s) - overhead_s, overhead_s)
-        return max(min(wanted_s, _LIMIT_SHARE * limit_s - overhead_s), _MIN_S)
+        # On a machine too slow even for the limit, starving the networks would gain little and lose everyone.
+        return max(min(wanted_s, _LIMIT_SHARE * limit_s - overhead_s), overhead_s / 2, _MIN_S)

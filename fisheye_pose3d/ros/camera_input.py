@@ -161,7 +161,7 @@ class CameraInput:
             "height source": _MOUNT_SOURCES.get(status.height.source, status.height.source),
             "height uncertainty (%)": f"{100 * status.height.sigma:.0f}",
         }
-        state = "running" if frame else "waiting for images"
+        state = "running" if frame else "starting" if self._arrived_s else "waiting for images"
         state = "waiting for a key frame" if self._decoder.packets_before_key_frame else state
         return self.diagnostics.status(state, own | values, warnings + self._lens.warnings, idle=idle)
 

@@ -35,6 +35,8 @@ def run_node(arguments: list[str]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
         logging.getLogger("fisheye_pose3d").addHandler(_ToRos(node.get_logger()))
+        # The node reports a rig's faults itself, each for as long as it lasts.
+        logging.getLogger("fisheye_pose3d.rig").disabled = True
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not stop.is_set():

@@ -14,7 +14,9 @@ from fisheye_pose3d.ros.health import ERROR
 from fisheye_pose3d.ros.one_camera import OneCamera
 from fisheye_pose3d.ros.optional import OptionalMessages
 from fisheye_pose3d.ros.outputs import Outputs
+from fisheye_pose3d.ros.parameters import entries
 from fisheye_pose3d.ros.processor import Processor
+from fisheye_pose3d.ros.several_cameras import SeveralCameras
 from fisheye_pose3d.ros.tf import NodeTf
 from fisheye_pose3d.ros.worker import Worker
 
@@ -31,7 +33,8 @@ class Pipeline:
         self._diagnostics, optional = diagnostics, OptionalMessages(node.get_logger())
         self.running = self._gathering = self._withdrawn = False
         self.tf = NodeTf(node, config, optional.load("tf2_msgs"))
-        self.arrangement: Arrangement = OneCamera(node, config, self.tf, diagnostics)
+        arrange = SeveralCameras if entries(config["images"]) else OneCamera
+        self.arrangement: Arrangement = arrange(node, config, self.tf, diagnostics)
         self.cameras = self.arrangement.cameras
         diagnostics.hardware_id = ", ".join(camera.images.topic for camera in self.cameras)
 

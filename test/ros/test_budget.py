@@ -18,8 +18,12 @@ def test_a_frame_takes_most_of_the_time_that_there_is_and_no_more(rate_hz):
 
 def test_where_the_rate_is_out_of_reach_the_networks_still_get_half_and_the_limit_holds():
     assert settled(0.04).for_step(1 / 30, 0.2) == pytest.approx(0.04)
-    assert settled(0.1).for_step(1 / 30, 0.2) == pytest.approx(0.04)
-    assert settled(0.5).for_step(1 / 30, 0.2) == 0.01
+    assert settled(0.08).for_step(1 / 30, 0.2) == pytest.approx(0.06)
+
+
+def test_the_networks_are_never_starved():
+    assert settled(0.5).for_step(1 / 30, 0.2) == pytest.approx(0.25)
+    assert settled(0.001).for_step(1 / 240, 0.2) == 0.01
 
 
 def test_the_first_frame_has_a_budget_unless_there_is_no_limit():

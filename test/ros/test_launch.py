@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from harness import BLANK
 from support import ROOT
 
 pytest.importorskip("launch_ros")
@@ -67,11 +68,20 @@ def installed():
 
 
 def test_replay_launch(installed, running, walk):
-    line = ["ros2", "launch", "fisheye_pose3d", "replay.launch.py", f"input:={walk / 'bag'}", "rviz:=false"]
-    with running("again", line=[*line, "namespace:=again", "max_people:=2"]) as (node, client):
+    line = ["ros2", "launch", "fisheye_pose3d", "replay.launch.py", f"input:={walk / 'bag'}", "rate:=0.5"]
+    with running("again", line=[*line, "namespace:=again", "max_people:=2", "nav2:=true"]) as (node, client):
         client.until(lambda: any(len(result.skeletons) == 2 for result in client.got["skeletons"]))
+        assert not client.node.count_publishers("/again/fisheye_pose3d/people")
         assert client.status().values["fixed frame"] == "odom"
+        client.until(lambda: node.process.poll() == 0)
     assert node.log.count("finished cleanly") == 2
+
+
+def test_rig_launch(installed, running):
+    line = ["ros2", "launch", "fisheye_pose3d", "rig.launch.py", "namespace:=both"]
+    with running("both", line=[*line, "images:=[cam/image_raw,/b/image]", "rviz:=true"]) as (_, client):
+        assert client.result(client.image(BLANK)).header.frame_id == "both_fisheye_pose3d_floor"
+        client.status(lambda status: "no images on /b/image" in status.message, of="camera b")
 
 
 def test_ros2_launch(installed, running, picture, tmp_path):

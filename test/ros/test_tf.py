@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from harness import BLANK, LATCHED
+from harness import BLANK, LATCHED, roots, tree
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from fisheye_pose3d.geometry.views import turn
-from fisheye_pose3d.messages.transforms import TransformBuffer
 from fisheye_pose3d.ros.messages import make
 
 # Looking down: an optical frame, and the body frame that goes with it.
@@ -20,12 +19,6 @@ def mount(client, height_m, rotation=OPTICAL):
     link = make.transform(Header(frame_id="base"), "eye", np.array([0, 0, height_m]), rotation)
     client.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(TFMessage(transforms=[link]))
     return client.listen(TFMessage, "/tf_static", LATCHED)
-
-
-def tree(statics):
-    buffer = TransformBuffer()
-    buffer.add([one for message in statics for one in message.transforms], static=True)
-    return buffer
 
 
 @pytest.mark.parametrize("rotation", [OPTICAL, BODY], ids=["optical", "body"])
@@ -85,10 +78,6 @@ def test_without_a_fixed_frame_tf_is_not_listened_to(threaded):
     with threaded("still", "fixed_frame:=none") as (node, client):
         assert client.status().values["fixed frame"] == "none"
         assert "/tf" not in [subscription.topic_name for subscription in node.node.subscriptions]
-
-
-def roots(result):
-    return np.array([[getattr(one.root.pose.position, axis) for axis in "xyz"] for one in result.skeletons])
 
 
 def test_output_frame_is_the_floor_or_a_tf_frame_and_nothing_is_published_in_another(threaded, picture):
