@@ -12,6 +12,7 @@ from fisheye_pose3d.files import refuse_overwriting
 from fisheye_pose3d.perception.settings import Thresholds
 
 _FORMATS = ("csv", "mcap", "trc")
+# `calibrate` takes stills this far apart, so that nobody is followed from one into the next.
 _STILLS_HZ = 1 / 30
 
 

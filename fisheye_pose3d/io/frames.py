@@ -14,6 +14,7 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.messages.locator import Location
 
+# A screenful. A file that is damaged throughout would otherwise give a line for each frame.
 _MAX_PROBLEMS = 20
 POLL_S = 0.004
 """How often live cameras are asked for a frame: an eighth of the time between two."""

@@ -10,7 +10,9 @@ from fisheye_pose3d.geometry.views import look_at
 from fisheye_pose3d.viz.drawing import lines
 
 _SIDE_PX = 960
+# Further from a ceiling camera, the grid's lines run together.
 _GRID_REACH_M = 6
+# About the rim of the widest lenses. Past it, a learned lens is only a guess.
 _MAX_OFF_AXIS_RAD = np.radians(100)
 _GRID_COLOUR, _HORIZON_COLOUR = (80, 255, 80), (0, 200, 255)
 

@@ -14,6 +14,7 @@ from fisheye_pose3d.results import Frame, Person
 
 SEEN_CONFIDENCE = 0.25
 """A joint with less confidence is hidden or outside the picture, and was inferred."""
+# Lines end on eighths of a pixel, so that a slow walk doesn't move in jerks.
 _SUBPIXEL_BITS = 3
 # The least and the greatest height of a drawing: labels stay legible, and a large picture stays quick.
 _PANEL_PX = (640, 960)
