@@ -9,7 +9,7 @@
     weights: ""
     # The most CPU threads to compute on. 0 chooses by the work. From 0 to 256.
     threads: 0
-    # Seconds that a frame may take. To keep to this and to the camera's rate, far and still people are looked at less often. 0 takes as long as it needs. From 0 to 60. Can change at run time.
+    # Seconds that a result may take. To keep to this and to the camera's rate, far and still people are looked at less often. 0 takes as long as it needs. From 0 to 60. Can change at run time.
     max_frame_time: 0.2
     # Configure and activate at once. False leaves that to a lifecycle manager.
     autostart: true

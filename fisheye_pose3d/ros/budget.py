@@ -25,11 +25,13 @@ class Budget:
         self._overheads_s.append(max(took_s - networks_s, 0))
 
     def for_step(self, interval_s: float | None, limit_s: float) -> float | None:
-        """`interval_s` is the time until the next step is due. A `limit_s` of 0 means no budget."""
-        if not limit_s:
+        """`interval_s` is the time between steps, once that is known. A `limit_s` of 0 means no budget."""
+        if not (limit_s and interval_s):
             return None
         overhead_s = statistics.median(self._overheads_s)
         # Where the overhead alone would fill the interval, frames are dropped rather than people missed.
-        wanted_s = max(_KEEPING_UP_SHARE * (interval_s or limit_s) - overhead_s, overhead_s)
+        wanted_s = max(_KEEPING_UP_SHARE * interval_s - overhead_s, overhead_s)
+        # Hurrying gets no more results from a camera that is slower than the limit.
+        allowed_s = _LIMIT_SHARE * max(limit_s, interval_s) - overhead_s
         # On a machine too slow even for the limit, starving the networks would gain little and lose everyone.
-        return max(min(wanted_s, _LIMIT_SHARE * limit_s - overhead_s), overhead_s / 2, _MIN_S)
+        return max(min(wanted_s, allowed_s), overhead_s / 2, _MIN_S)

@@ -26,12 +26,14 @@ from fisheye_pose3d.viz.drawing import side_by_side
 SAMPLE = Path(__file__).parents[1] / "samples" / "ceiling.jpg"
 # Ample for a first start on a slow, busy machine.
 _PATIENCE_S = 300
+# The picture shows one result, which should have everyone in it.
+_UNHURRIED = "--ros-args", "-p", "max_frame_time:=0"
 
 
 def demo(output: Path) -> None:
     stay_on_this_machine()
     image = read_image(SAMPLE)
-    process = subprocess.Popen([sys.executable, "-m", "fisheye_pose3d", "node"])
+    process = subprocess.Popen([sys.executable, "-m", "fisheye_pose3d", "node", *_UNHURRIED])
     try:
         frame = _exchange(make.image(Header(frame_id="camera"), image), process)
     finally:

@@ -124,7 +124,7 @@ _TABLE = (
     Parameter(
         "max_frame_time",
         0.2,
-        "Seconds that a frame may take. To keep to this and to the camera's rate, far and still people are "
+        "Seconds that a result may take. To keep to this and to the camera's rate, far and still people are "
         "looked at less often. 0 takes as long as it needs.",
         (0, 60),
         live=True,

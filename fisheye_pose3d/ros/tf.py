@@ -92,7 +92,7 @@ class NodeTf:
 
         `level` is that frame's own link, and `under_level` the poses of its children.
         """
-        if self._claims_level(level[0] if level else header.frame_id):
+        if self._claims_level(level[0]) if level else self._level_is_ours:
             children = {f"{self.level}_{name}": (self.level, pose) for name, pose in under_level.items()}
             links = links | children | ({self.level: level} if level else {})
         if self._publisher and links and _differ(links, self._sent):

@@ -86,6 +86,7 @@ def test_without_tf_the_world_hangs_under_the_first_camera_and_the_rest_are_repo
     given = "height:=3", "up:=[0,0,-1]", f"saved_calibration:={tmp_path / 'rig.yaml'}"
     with threaded("room", *TWO, *given) as (_, client):
         cameras, world = Cameras(client), "room_fisheye_pose3d_floor"
+        assert client.result(cameras.image("door", BLANK)).header.frame_id == world
         seen = partial(cameras.send, "door", picture=picture)
         assert client.until(lambda: client.got["skeletons"], seen)[0].header.frame_id == world
         both = partial(cameras.send, "door", "far")
