@@ -8,7 +8,9 @@ from scipy.ndimage import binary_erosion
 
 from fisheye_pose3d.calibration.circle import MAX_CORNER_LEVEL, Circle, field_circle
 from fisheye_pose3d.calibration.layout import Layout, OneLens, Panorama, TwoLenses, halves
+from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.geometry.arrays import Array, unit
+from fisheye_pose3d.geometry.sphere import SPHERICAL
 
 # Two circles side by side need a picture at least this long for its width.
 _MIN_DUAL_ASPECT = 1.45
@@ -21,9 +23,11 @@ _STEREO_CORRELATION = 0.6
 
 # A panorama is within this share of twice as wide as high. It is judged at this size, a degree or so a pixel.
 _PANORAMA_ASPECT_SHARE, _WORK_SIZE = 0.02, (512, 256)
-# A pole is one point, so its row is one colour. In grey levels: the mean deviation that noise and
-# compression leave there, and that of a row that is as flat as a bar or a banner.
-_POLE_LEVELS, _FLAT_LEVELS = 8.0, 2.0
+# A pole is one point, so its row is one colour. In grey levels: the mean deviation that noise leaves there;
+# and the usual step along a row that has a few colours, because a stitch or an edge runs through its pole.
+_POLE_LEVELS, _POLE_STEP_LEVELS = 8.0, 3.0
+# In grey levels: a row that deviates by less is part of a bar or a banner.
+_FLAT_LEVELS = 2.0
 # In grey levels. If most of the edges are this near their darkest, they are outside a fisheye's circle.
 _UNLIT_LEVELS = 4
 # The left and right edges are neighbours. They differ by less than this many times what other neighbours
@@ -31,11 +35,13 @@ _UNLIT_LEVELS = 4
 _AS_NEIGHBOURS, _UNLIKE_MIRROR = 3.0, 0.6
 # They also share their detail. In grey levels, it counts in full from the first figure on, and the edges
 # must have as much as the second: the blank margins round a picture are alike too.
-_DETAIL_LEVELS, _MIN_DETAIL_LEVELS, _MIN_CORRELATION = 8.0, 0.4, 0.3
+_DETAIL_LEVELS, _MIN_DETAIL_LEVELS, _MIN_CORRELATION = 3.0, 0.2, 0.3
 
 
 def layout_of(image: Array, projection: str = "auto") -> Layout:
     """Any other `projection` than "auto" is taken as it is."""
+    if projection in SPHERICAL and max(image.shape[:2]) < 2:
+        raise InputError(f"one pixel is no {projection} picture")
     if projection == TwoLenses.projection:
         return TwoLenses(image, _two_circles(image) or _inscribed(image))
     if projection == Panorama.projection or (projection == "auto" and _is_panorama(image)):
@@ -49,15 +55,17 @@ def _is_panorama(image: Array) -> bool:
     height, width = image.shape[:2]
     if abs(width / height / 2 - 1) > _PANORAMA_ASPECT_SHARE or height < _WORK_SIZE[1] / 2:
         return False
-    if _spread(_grey(image[[0, -1]], (_WORK_SIZE[0] // 8, 2))).max() > _POLE_LEVELS:
+    poles = _grey(image[[0, -1]], (_WORK_SIZE[0] // 8, 2))
+    if _spread(poles).min() > _POLE_LEVELS or np.median(np.abs(np.diff(poles)), 1).max() > _POLE_STEP_LEVELS:
         return False
     edges = _grey(image[:, [0, -1]], (2, _WORK_SIZE[1]))
     if (edges < min(edges.min() + _UNLIT_LEVELS, MAX_CORNER_LEVEL)).mean() > 0.5:
         return False
     # As in a thumbnail, only a fixed number of pixels is read.
     grey = _grey(cv2.resize(image, 2 * np.array(_WORK_SIZE)), _WORK_SIZE)
-    shown = binary_erosion(_spread(grey) > _FLAT_LEVELS, iterations=2)
-    steps = np.diff(grey[:, [0, -1]], axis=0)[shown[1:] & shown[:-1]]
+    shown = binary_erosion(_spread(grey) > _FLAT_LEVELS, iterations=4)
+    # Blurred, since the edge may be a stitch, whose two sides are a pixel or two out of line.
+    steps = np.diff(cv2.blur(grey[:, [0, -1]], (1, 5)), 1, 0)[shown[1:] & shown[:-1]]
     if not steps.size or np.abs(steps).clip(0, _DETAIL_LEVELS).mean() < _MIN_DETAIL_LEVELS:
         return False
     left, right = unit(np.tanh(steps.T / _DETAIL_LEVELS))

@@ -9,7 +9,7 @@ function worded(fault) {
   const who = fault.person === null ? "Someone" : `Person ${fault.person}`, frames = fault.spell?.frames;
   const what = fault.kind === "switch" ? `id ${fault.from} became ${fault.to}` : frames > 1 ? `missed in ${frames} labelled frames` : "missed";
   const when = fault.time_s === null ? fault.name : `${fault.name}, ${fault.time_s.toFixed(1)} s`;
-  return [`${who}: ${what}`, when + (fault.floor_m ? `, at (${fault.floor_m.map((m) => m.toFixed(1)).join(", ")}) m` : "")];
+  return [`${who}: ${what}`, when + (fault.floor_m ? `, at (${fault.floor_m.map((m) => m.toFixed(1)).join(", ")})\u00a0m` : "")];
 }
 
 function showFault(run, fault) {
@@ -34,6 +34,8 @@ function timeline(run) {
   const bar = (spell, fill, tip) =>
     svg("rect", { x: x(spell.start_s) - 2, y: y(spell.person), width: x(spell.end_s) - x(spell.start_s) + 4, height: step - 5, fill }, svg("title", {}, tip));
   const bars = run.spells.map((spell) => spell.id === null ? bar(spell, FAULT_COLOURS.missed, "missed") : bar(spell, idColour(spell.id), `id ${spell.id}`));
+  const numbers = run.spells.filter((spell) => spell.id !== null && x(spell.end_s) - x(spell.start_s) > 28).map((spell) =>
+    svg("text", { x: x((spell.start_s + spell.end_s) / 2), y: y(spell.person) + 10.5, "text-anchor": "middle", style: "fill: white" }, `${spell.id}`));
   const marks = run.faults.filter((fault) => people.includes(fault.person)).map((fault) => {
     const tip = worded(fault).join(" · ");
     return clickable(fault.kind === "missed" ? bar(fault.spell, FAULT_COLOURS.missed, tip) : svg("path",
@@ -44,7 +46,7 @@ function timeline(run) {
       times.map((time) => [svg("line", { x1: x(time), x2: x(time), y1: 0, y2: bottom, stroke: "#e8ebef" }),
         svg("text", { x: x(time), y: bottom + 12, "text-anchor": "middle" }, `${time}`)]).flat(),
       people.map((person) => svg("text", { x: left - 7, y: y(person) + 11, "text-anchor": "end" }, `person ${person}`)),
-      svg("text", { x: (left + right) / 2, y: bottom + 27, "text-anchor": "middle" }, "seconds"), bars, marks));
+      svg("text", { x: (left + right) / 2, y: bottom + 27, "text-anchor": "middle" }, "seconds"), bars, numbers, marks));
 }
 
 // Every fault of a stream on one of its frames.
