@@ -7,12 +7,33 @@ import numpy as np
 import pytest
 
 from fisheye_pose3d import InputError
-from fisheye_pose3d.perception.detection import NO_DETECTIONS, PersonDetector
+from fisheye_pose3d.perception.detection import NO_DETECTIONS, WINDOW_PX, PersonDetector
 from fisheye_pose3d.runtime.model import Model
 
 
 def ids(frame):
     return sorted(person.id for person in frame.people)
+
+
+def without(picture, label):
+    absent, box = picture.copy(), (label.box[:2], 1.2 * label.box[2:4], label.box[4])
+    hidden = cv2.ellipse(np.zeros(picture.shape[:2], np.uint8), box, 1, -1) > 0
+    absent[hidden] = np.median(picture[hidden], 0)
+    return absent
+
+
+@pytest.fixture
+def pixels_seen(monkeypatch):
+    """For each call of a network that takes pictures, their shape."""
+    shapes, call = [], Model.__call__
+
+    def counted(self, **inputs):
+        if threading.current_thread() is threading.main_thread():  # The calibration has its own.
+            shapes.extend(inputs[name].shape[:3] for name in ("images", "crops") if name in inputs)
+        return call(self, **inputs)
+
+    monkeypatch.setattr(Model, "__call__", counted)
+    return shapes
 
 
 def test_motionless_people_under_sensor_noise(estimator, picture):
@@ -80,7 +101,7 @@ def test_a_bad_step_loses_nothing(estimator, picture, sample):
     assert ids(stream.step(picture, 0.1)) == ids(first)
 
 
-@pytest.mark.parametrize("fps", [2, 10, 15, 30])
+@pytest.mark.parametrize("fps", [2, 10, 12, 15, 25, 30])
 def test_newcomers_appear_within_three_tenths_of_a_second(estimator, picture, sample, fps):
     stream, empty = estimator.stream(sample.camera, sample.up), cv2.blur(picture, (99, 99))
     assert not any(stream.step(empty, index / fps).people for index in range(11))
@@ -126,12 +147,66 @@ def test_people_who_keep_still_cost_almost_nothing_and_are_gone_once_they_leave(
 
 def test_what_moves_is_looked_at_though_the_detector_is_blind(estimator, picture, sample, monkeypatch):
     monkeypatch.setattr(PersonDetector, "search", lambda *_: NO_DETECTIONS)
-    label, absent = sample.labels[0], picture.copy()
-    hidden = cv2.ellipse(
-        np.zeros(picture.shape[:2], np.uint8), (label.box[:2], 1.2 * label.box[2:4], label.box[4]), 1, -1
-    )
-    absent[hidden > 0] = np.median(picture[hidden > 0], 0)
+    label = sample.labels[0]
     stream = estimator.stream(sample.camera, sample.up, sample.height_m)
-    assert stream.step(absent, 0).people == []
+    assert stream.step(without(picture, label), 0).people == []
     (person,) = stream.step(picture, 0.3).people
     assert np.linalg.norm(person.root - label.joints_cam_m[11:13].mean(0)) < 0.3
+
+
+@pytest.mark.parametrize(("fps", "first"), [(12, 13), (25, 26), (25, 31), (30, 31), (60, 67)])
+def test_one_newcomer_is_found_in_time_by_a_window(estimator, picture, sample, pixels_seen, fps, first):
+    stream, before = (
+        estimator.stream(sample.camera, sample.up, sample.height_m),
+        without(picture, sample.labels[0]),
+    )
+    assert (
+        len([stream.step(before, index / fps) for index in range(first)][-1].people) == len(sample.labels) - 1
+    )
+    pixels_seen.clear()
+    frames = [stream.step(picture, (first + index) / fps) for index in range(int(0.299 * fps) + 1)]
+    assert len(frames[-1].people) == len(sample.labels)
+    assert max(width * height for _, height, width in pixels_seen) <= 1.1 * np.prod(WINDOW_PX)
+
+
+def spun(picture, camera, angle_deg):
+    """The picture after a turn about the camera's axis, and where that takes its pixels."""
+    warp = cv2.getRotationMatrix2D((camera.cx, camera.cy), angle_deg, 1)
+    return cv2.warpAffine(picture, warp, picture.shape[1::-1]), warp
+
+
+def test_between_looks_joints_follow_the_picture(estimator, picture, sample, pixels_seen):
+    stream, looked, errors_px = estimator.stream(sample.camera, sample.up, sample.height_m), [], []
+    for index in range(45):
+        image, warp = spun(picture, sample.camera, 0.7 * index)
+        pixels_seen.clear()
+        people = sorted(stream.step(image, index / 30).people, key=lambda person: person.id)
+        unspun = cv2.transform(np.array([one.pixels for one in people]), cv2.invertAffineTransform(warp))
+        looked.append(bool(pixels_seen))
+        if looked[-1]:
+            last = unspun
+        else:
+            errors_px.append(np.linalg.norm(unspun - last, axis=-1).mean())
+    # Left where they were, they would be about 5 px off.
+    assert sum(looked) <= 17 and np.mean(errors_px) < 1
+
+
+def test_a_budget_spreads_the_work_over_frames(estimator, picture, sample, pixels_seen):
+    stream, empty = estimator.stream(sample.camera, sample.up, sample.height_m), cv2.blur(picture, (99, 99))
+    stream.step(empty, 0)
+    stream.budget_s, pictures = 1e-4, []
+    for index in range(30):
+        pixels_seen.clear()
+        frame = stream.step(picture, 0.3 + index / 30)
+        pictures.append(sum(count for count, _, _ in pixels_seen))
+    # At most a search, a look and its second look.
+    assert max(pictures) <= 4 and len(frame.people) == len(sample.labels)
+
+
+def test_without_a_budget_a_stream_repeats_exactly(estimator, picture, sample):
+    def joints():
+        stream = estimator.stream(sample.camera, sample.up, sample.height_m)
+        frames = [stream.step(spun(picture, sample.camera, index)[0], index / 30) for index in range(12)]
+        return np.array([person.joints for frame in frames for person in frame.people])
+
+    np.testing.assert_array_equal(joints(), joints())

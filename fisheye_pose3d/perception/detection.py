@@ -27,8 +27,8 @@ MAX_CANDIDATES = 2 * MAX_PEOPLE
 # that, and reports only those that the fine views could hardly hold.
 _COARSE_ZOOM, _COARSE_MIN_PX = 0.4, 55
 _MAX_PX = 220
-# The top, bottom and sides of a region, less the little that a box can lose and still be right.
-_ENDS = 0.4 * np.array([(0, -1), (0, 1), (-1, 0), (1, 0)])
+# The top, bottom and sides of a region: less what a person can lose and still be found, or a little beyond.
+_ENDS, _REACH = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)]), (0.4, 0.53)
 WINDOW_PX = (128, 160)
 # A window is this many times its region, and magnifies a small one by up to this much more than a sector.
 _WINDOW_MARGIN, _WINDOW_ZOOM = 1.6, 1.3
@@ -67,11 +67,11 @@ class Sector:
     sampling: SamplingMap
     min_px: float = 0
 
-    def holds(self, regions: Region) -> Array:
-        """Which are wholly in it, and of a size that is found there."""
+    def holds(self, regions: Region, *, whole: bool = False) -> Array:
+        """Which are in it, and of a size that is found there. With `whole`, they must not touch its edge."""
         view, ends = (
             self.tile.view,
-            from_plane(_ENDS * regions.extent[:, None]) @ regions.rotation.swapaxes(1, 2),
+            from_plane(_ENDS * _REACH[whole] * regions.extent[:, None]) @ regions.rotation.swapaxes(1, 2),
         )
         height_px = np.abs(np.diff(view.pixels(ends[:, :2]), axis=1)).max((1, 2))
         return np.asarray(view.shows(ends).all(1) & (height_px >= self.min_px) & (height_px <= _MAX_PX))

@@ -15,8 +15,8 @@ from fisheye_pose3d.perception.pose2d import Pose2D
 # Each person gets an upright tile of this size. It is wider than a crop by the margin, which is how far
 # a runner, or a turning camera, moves them between two looks.
 _TILE_PX, _MARGIN = (96, 128), 1.2
-# The window is about as wide as a thigh, and two coarser levels let it follow a swinging foot.
-_WINDOW_PX, _LEVELS, _STOP = (9, 9), 2, (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
+# The window holds a thigh with both its edges, and two coarser levels let it follow a swinging foot.
+_WINDOW_PX, _LEVELS, _STOP = (13, 13), 2, (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
 # A joint whose window differs by more grey levels than this, on average, has been lost or covered.
 _MAX_RESIDUAL = 25
 # A joint with less confidence is hidden, so what moves there is something else.
@@ -67,4 +67,4 @@ class JointFlow:
 
     def _mosaic(self, image: Array) -> Array:
         """All the tiles, one below another, so that one call follows everyone."""
-        return cv2.cvtColor(np.vstack([where.picture(image) for where in self._maps]), cv2.COLOR_BGR2GRAY)
+        return np.vstack([where.picture(image, grey=True) for where in self._maps])

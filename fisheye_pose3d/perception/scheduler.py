@@ -25,7 +25,7 @@ from fisheye_pose3d.runtime.frame import DeviceFrame
 LOOK_S = 0.095
 # Someone is in motion once this share of their patch has changed, or a joint has moved by this share of
 # their extent. With half as much, they wait four times as long.
-_MOVING_PATCH_SHARE, _MOVING_JOINT_SHARE = 0.5, 0.06
+_MOVING_PATCH_SHARE, _MOVING_JOINT_SHARE = 0.5, 0.05
 # Optical flow is no use between frames that are further apart.
 _FLOW_S = 0.6
 # A motionless person is looked at this often all the same, if they are in doubt or the lens has changed.
@@ -36,12 +36,16 @@ _WATCH_S = 0.6
 _ANCHOR_S = 1.0
 # A detection that overlaps a track by the first figure supports it, and by the second becomes its region.
 _SUPPORT_IOU, _ANCHOR_IOU = 0.3, 0.45
+# A detection that is shorter than this share of a pose with such a score shows only a part of that person.
+_PART_SHARE, _CLEAR_SCORE = 0.85, 0.7
 # A search that misses a track leaves this much of its detection score, or a false alarm would last forever.
 _MISSED_SUPPORT = 0.6
 # The detector is seldom this sure of clutter. An old detection vouches for no more once the body has moved.
 _SURE_DETECTION = 0.5
 # Views that are off by less than this, in up and in the lens, are as good as upright.
 _REPLAN_DEG, _REPLAN_SHARE = 2.0, 0.01
+# Views that were off by more than this may have hidden people, so all are searched again at once.
+_ASKEW_DEG = 10.0
 # Something faint that overlaps a person by more is taken for a part of them, or for their chair.
 _CROWDED_IOU = 0.15
 # A detection that overlaps a followed person by more is of that person. Weak ones often show only a part.
@@ -111,7 +115,7 @@ class Scheduler:
         self._active = expected.where.key[expected.followed & ((past.changed > 0) | ~expected.resting)]
         urgency = self._look_urgency(expected, past, thresholds)
         findings, budget_s = self._detect(frame, calibration, expected, past, urgency, thresholds)
-        where = _anchored(expected.where, findings, past.present, thresholds.min_detection)
+        where = _anchored(expected.where, findings, past, thresholds.min_detection)
         self._memory.note_searches(where.key[findings.covered], self._now_s)
         looked, new = self._choose(replace(expected, where=where), findings, urgency, budget_s)
         self._memory.note_looks(where.key[looked], frame.thumbnail, self._now_s)
@@ -169,7 +173,7 @@ class Scheduler:
         )
         unsure = (past.score < thresholds.min_score) | (past.seen_s < past.looked_s)
         due = np.minimum(self._now_s - past.searched_s, _REFRESH_S) / np.where(unsure, TURN_S, _ANCHOR_S)
-        drifting = followed & ~past.present & (due >= 1) & (not self.camera_moves)
+        drifting = (followed | ~expected.resting) & ~past.present & (due >= 1)
         jobs += [Job(due[row], regions[row]) for row in np.flatnonzero(drifting)]
         if not jobs:
             self._behind = False
@@ -190,6 +194,7 @@ class Scheduler:
         """Which expected regions are looked at now, and which new ones."""
         where, followed, verifier = expected.where, expected.followed, self._verifier
         if news := findings.news:
+            self._leads.forget(None if self.camera_moves else where.region[followed])
             shared = _best_overlaps(where, news)[followed].max(0, initial=0)
             self._leads.add(news[shared <= np.interp(news.score, *_CLAIMED_IOU_BY_SCORE)], self._now_s)
         leads, waited_s = self._leads.waiting(self._now_s)
@@ -249,19 +254,18 @@ class Scheduler:
 
     def _plan(self, thumbnail: Array, calibration: Calibration) -> None:
         """Lay the views out again, if the calibration has changed by enough to matter."""
-        camera, old, (rows, columns) = calibration.camera, self._planned_for, thumbnail.shape[:2]
+        camera, old = calibration.camera, self._planned_for
         same_size = old and (camera.width, camera.height) == (old.camera.width, old.camera.height)
         if old and _alike(camera, old.camera) and calibration.up @ old.up >= np.cos(np.radians(_REPLAN_DEG)):
             return
-        pixels = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1) + 0.5
-        rays = camera.unproject(pixels * (camera.width / columns, camera.height / rows) - 0.5)
         if old and same_size:
-            self._movement.rays = rays
+            self._movement.use_camera(camera)
         else:
-            self._movement, self._memory = Movement(thumbnail, rays), PatchMemory()
+            self._movement, self._memory = Movement(thumbnail, camera), PatchMemory()
             self._leads, self._second_looks = Leads(), SecondLooks()
+        at_once = not (old and same_size and calibration.up @ old.up >= np.cos(np.radians(_ASKEW_DEG)))
         self._planned_for = calibration
-        self._search = Search(self._detector, calibration, self._movement, self._now_s)
+        self._search = Search(self._detector, calibration, self._movement, self._now_s, at_once=at_once)
 
 
 def _alike(camera: Camera, other: Camera) -> bool:
@@ -269,14 +273,15 @@ def _alike(camera: Camera, other: Camera) -> bool:
     return camera == other or (same_size and camera.change_from(other) < _REPLAN_SHARE)
 
 
-def _anchored(expected: Detections, findings: Findings, present: Array, min_detection: float) -> Detections:
+def _anchored(expected: Detections, findings: Findings, past: Recall, min_detection: float) -> Detections:
     """With the detector's latest region and score for each, where it has searched."""
-    held = np.where(present, expected.score, np.minimum(expected.score, _SURE_DETECTION))
+    held = np.where(past.present, expected.score, np.minimum(expected.score, _SURE_DETECTION))
     held, found = np.where(findings.covered, _MISSED_SUPPORT * held, held), findings.found
     if not found:
         return replace(expected, score=np.maximum(held, min_detection))
     shared, rows = _best_overlaps(expected, found), np.arange(len(expected))
-    tracks, anchors = (shared > _ANCHOR_IOU).nonzero()
+    part = found.region.extent.max(1) < _PART_SHARE * expected.region.extent.max(1, keepdims=True)
+    tracks, anchors = ((shared > _ANCHOR_IOU) & ~(part & (past.score[:, None] > _CLEAR_SCORE))).nonzero()
     rows[tracks] = len(expected) + anchors
     support = ((shared > _SUPPORT_IOU) * found.score).max(1, initial=min_detection)
     return Detections((expected.region + found.region)[rows], np.maximum(support, held), expected.key)

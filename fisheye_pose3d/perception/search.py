@@ -16,13 +16,18 @@ from fisheye_pose3d.runtime.frame import DeviceFrame
 # newcomer then waits under 0.3 s.
 TURN_S = 0.23
 # A sector costs about as much as six windows, so it is searched whole once this share of it has changed.
-_BROAD_SHARE, _MAX_WINDOWS = 0.15, 4
+# Here and below, a pair is for a fixed camera and for a moving one, which brings a strip of new view.
+_BROAD_SHARE, _MAX_WINDOWS = (0.15, 0.04), 4
 # A sector is also searched for anyone who was passed over: after the first time if nothing stirs in it, and
 # sooner by how many people do, whose neighbours' movements they may hide.
-_IDLE_S, _STIRRING_PERSON_S = 20.0, 8.0
+_IDLE_S, _STIRRING_PERSON_S = (20.0, 1.5), 8.0
+# What a sector owes when its view is new: it is due within a second or two.
+_SOON = 0.92
 # A place where something moved and the detector saw nobody goes to the pose network, if it is this large
 # in thumbnail pixels.
 _BLIND_PIXELS, _SEEN_IOU = 8, 0.1
+# A box that is cut off, and scores this much, earns a window that is wider by this factor.
+_CUT_SCORE, _WIDER = 0.3, 1.3
 
 
 class Job(NamedTuple):
@@ -58,18 +63,29 @@ class _SectorState:
     mask: Array
     """The thumbnail's pixels that it covers."""
     searched_s: float
-    owed: float = 0.0
+    owed: float
     """At 1 it is due for anyone who was passed over."""
-    changed: bool = True
+    changed: bool
 
 
 class Search:
-    """For one calibration. Each frame: `jobs`, then `run` those that there is time for."""
+    """For one calibration. Each frame: `jobs`, then `run` those that there is time for.
 
-    def __init__(self, detector: PersonDetector, calibration: Calibration, movement: Movement, now_s: float):
+    With `at_once`, the first frame searches every sector.
+    """
+
+    def __init__(
+        self,
+        detector: PersonDetector,
+        calibration: Calibration,
+        movement: Movement,
+        now_s: float,
+        *,
+        at_once: bool,
+    ) -> None:
         self._detector, self._movement, self._now_s = detector, movement, now_s
         self._sectors = [
-            _SectorState(sector, sector.tile.view.shows(movement.rays), now_s - 2 * TURN_S)
+            _SectorState(sector, sector.tile.view.shows(movement.rays), now_s - 2 * TURN_S, _SOON, at_once)
             for sector in detector.sectors(calibration.camera, calibration.up)
         ]
         self._masks = np.array([state.mask for state in self._sectors], np.float32).reshape(
@@ -83,61 +99,83 @@ class Search:
         """`known` are the regions that are watched anyway, and `stirring` says which of them change."""
         movement, windows = self._movement, []
         elapsed_s, self._now_s = now_s - self._now_s, now_s
-        if now_s >= self._turn_s + TURN_S:
+        moved, its_turn = movement.camera_moves, now_s >= self._turn_s + TURN_S
+        if moved or its_turn:
             movement.compare(thumbnail, now_s, known)
-            self._note_changes(now_s - self._turn_s, known.direction[stirring])
+            self._note_changes(elapsed_s if moved else now_s - self._turn_s, known.direction[stirring])
+        if its_turn:
             self._turn_s, windows = now_s, self._windows(calibration)
         urgencies = [
-            max(state.owed, (state.changed or movement.camera_moves) * (now_s - state.searched_s) / TURN_S)
-            for state in self._sectors
+            max(state.owed, state.changed * (now_s - state.searched_s) / TURN_S) for state in self._sectors
         ]
-        # Sectors take turns, so that no frame is much slower than the rest; a sudden change can't wait.
-        turns = np.ceil(len(urgencies) * elapsed_s / TURN_S) if movement.camera_moves else 1
         ranked = sorted(zip(urgencies, self._sectors, strict=True), key=lambda pair: -pair[0])
+        # Sectors take turns, so that no frame is much slower than the rest. Only a sudden change can't wait.
+        turns = np.ceil(elapsed_s / TURN_S * (len(ranked) if moved else 1))
         return windows + [
             Job(urgency, state)
             for rank, (urgency, state) in enumerate(ranked)
-            if urgency >= 1 and (rank < turns or state.changed)
+            if urgency >= 1 and (rank < turns or (state.changed and not moved))
         ]
 
     def run(
         self, jobs: list[Job], frame: DeviceFrame, calibration: Calibration, min_score: float, asked: Region
     ) -> Findings:
-        found, news, covered, blind = NO_DETECTIONS, NO_DETECTIONS, np.zeros(len(asked), bool), []
+        found, news, sectors = NO_DETECTIONS, NO_DETECTIONS, list[Sector]()
         for _, target, blob in jobs:
             if isinstance(target, Region):
-                sector = self._detector.window(calibration.camera, target)
-            else:
-                sector, target.searched_s, target.owed, target.changed = target.sector, self._now_s, 0, False
-                self._movement.searched(target.mask)
-            here = self._detector.search(frame, sector, calibration.up, min_score)
-            if isinstance(target, Region):
-                # A neighbour whom the window cuts through has a wrong box.
-                wanted = overlaps(target[None], here.region)[0] > _SEEN_IOU
-                news += here[wanted]
-                here = here[wanted | sector.holds(here.region)]
-                if blob is not None:
+                # Nearby changes share a window.
+                if not any(sector.holds(target[None])[0] for sector in sectors if blob is not None):
+                    sector, here = self._search_round(target, frame, calibration, min_score)
+                    found, sectors = found + here, [*sectors, sector]
+                if blob is None:  # A known person's own movement hides a neighbour's.
+                    wanted = here
+                else:
+                    wanted = found[overlaps(target[None], found.region)[0] > _SEEN_IOU]
                     self._movement.searched(blob)
                     self._movement.rest(blob, self._now_s)
                     self._served_s = self._now_s
-                    if not wanted.any() and np.count_nonzero(blob) >= _BLIND_PIXELS:
-                        blind.append(target)
+                    if (
+                        not wanted
+                        and np.count_nonzero(blob) >= _BLIND_PIXELS
+                        and not self._movement.camera_moves
+                    ):
+                        wanted = Detections(target[None], np.full(1, min_score), np.zeros(1, int))
+                news += wanted
             else:
-                news += here
-            found, covered = found + here, covered | sector.holds(asked)
-        moving = Detections(Region.stack(blind), np.full(len(blind), min_score), np.zeros(len(blind), int))
-        return Findings(found.distinct(), covered, news.distinct() + moving)
+                target.searched_s, target.owed, target.changed = self._now_s, 0, False
+                self._movement.searched(target.mask)
+                here = self._detector.search(frame, target.sector, calibration.up, min_score)
+                found, news, sectors = found + here, news + here, [*sectors, target.sector]
+        covered = np.reshape([sector.holds(asked) for sector in sectors], (len(sectors), len(asked))).any(0)
+        return Findings(found.distinct(), np.asarray(covered), news.distinct())
+
+    def _search_round(
+        self, target: Region, frame: DeviceFrame, calibration: Calibration, min_score: float
+    ) -> tuple[Sector, Detections]:
+        """Whoever a window cuts through has a wrong box. If that is who was sought, a wider one is tried."""
+        for _ in range(2):
+            window = self._detector.window(calibration.camera, target)
+            here = self._detector.search(frame, window, calibration.up, min_score)
+            whole = window.holds(here.region, whole=True)
+            cut = here[
+                ~whole & (here.score > _CUT_SCORE) & (overlaps(target[None], here.region)[0] > _SEEN_IOU)
+            ]
+            if not cut:
+                break
+            target = Region(cut.region.rotation[0], np.maximum(cut.region.extent[0], target.extent) * _WIDER)
+        return window, here[whole]
 
     def _note_changes(self, elapsed_s: float, stirring: Array) -> None:
         shares = self._masks @ self._movement.unexplained.ravel() / np.maximum(self._masks.sum(1), 1)
+        moves = self._movement.camera_moves
         for state, share in zip(self._sectors, shares, strict=True):
             people = np.count_nonzero(state.sector.tile.view.shows(stirring)) if len(stirring) else 0
-            state.owed += elapsed_s * (1 / _IDLE_S + people / _STIRRING_PERSON_S)
-            state.changed |= bool(share > _BROAD_SHARE) and not self._movement.camera_moves
+            state.owed += elapsed_s * (1 / _IDLE_S[moves] + (not moves) * people / _STIRRING_PERSON_S)
+            state.changed |= bool(share > _BROAD_SHARE[moves])
 
     def _windows(self, calibration: Calibration) -> list[Job]:
         movement, now_s = self._movement, self._now_s
-        blobs = [] if movement.camera_moves else movement.blobs(now_s, _MAX_WINDOWS)
+        blobs = movement.blobs(now_s, _MAX_WINDOWS)
         blobs = [blob for blob in blobs if not any(s.changed and s.mask[blob].all() for s in self._sectors)]
         if not blobs:
             self._served_s = now_s

@@ -69,7 +69,7 @@ class Candidates:
     def granted(self, doubtful: Pose2D, likely: Pose2D, followed: Pose2D) -> tuple[Array, Array]:
         """Which of these first looks, at tracked people and at others, get a second."""
         walking = ~among(doubtful.key, self.remembered.key)
-        plain = (likely.score >= self.plain_score) & (likely.key == 0)
+        plain = (likely.score >= self.plain_score) & ~among(likely.key, self.remembered.key)
         if plain.any() and followed:  # A better pose of someone who is followed is no newcomer.
             plain &= ~(likely + followed).repeats()[: len(likely), len(likely) :].any(1)
         stakes = np.append(

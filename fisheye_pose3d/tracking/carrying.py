@@ -42,5 +42,5 @@ class Reported:
             root_covariance=rotation @ people.root_covariance @ rotation.T,
             velocity=people.velocity @ rotation.T,
         )
-        gone = tracks.missed & (tracks.unseen_s + elapsed_s > UNSEEN_S)
+        gone = tracks.missed & (tracks.absent_s + elapsed_s > UNSEEN_S)
         return people[~gone] if gone.any() else people

@@ -11,6 +11,7 @@ from fisheye_pose3d.perception.placement import NOBODY
 from fisheye_pose3d.perception.settings import MAX_PEOPLE, UNSEEN_S
 from fisheye_pose3d.tracking.association import associate
 from fisheye_pose3d.tracking.observations import WorldObservations
+from fisheye_pose3d.tracking.occlusion import behind
 from fisheye_pose3d.tracking.reidentification import is_newcomer, returned
 from fisheye_pose3d.tracking.tracks import Tracks
 from fisheye_pose3d.tracking.viewpoint import Viewpoint
@@ -53,10 +54,10 @@ class Tracker:
 
     @property
     def visible(self) -> Tracks:
-        """The people who were seen just now or a moment ago."""
+        """The people who were seen just now or a moment ago, or are hidden behind one who was."""
         tracks = self.tracks
-        coasts = (tracks.unseen_s <= UNSEEN_S) & (
-            tracks.settled | (tracks.last.confidence.mean(1) > _WHOLE_CONFIDENCE)
+        coasts = (tracks.absent_s <= UNSEEN_S) & (
+            tracks.settled | (tracks.hidden_s > 0) | (tracks.last.confidence.mean(1) > _WHOLE_CONFIDENCE)
         )
         shown = tracks.existence.confirmed & ~tracks.vacated & (coasts | ~tracks.missed)
         return tracks if shown.all() else tracks[shown]
@@ -113,7 +114,7 @@ class Tracker:
             self.tracks += started
         if missed.any():
             lost = tracks[missed]
-            self.tracks += replace(lost, missed=lost.missed | ~among(lost.key, elsewhere))
+            self.tracks += self._missing(lost, lost.missed | ~among(lost.key, elsewhere))
         self._hold_vacated(tracks[old])
         unnamed = self.tracks.existence.confirmed & (self.tracks.id == 0)
         self.tracks.id[unnamed] = self._numbering.ids(unnamed.sum())
@@ -129,6 +130,16 @@ class Tracker:
             np.where(tracks.key == key, column[senior], column) for column in (tracks.id, tracks.age_s)
         )
         self.tracks = replace(tracks, id=ids, age_s=age_s)[tracks.key != other_key]
+
+    def _missing(self, lost: Tracks, missed: Array) -> Tracks:
+        """Nobody vanishes in the middle of a room: whoever went behind someone who is seen is still there."""
+        hidden = missed & (~lost.missed | lost.hidden | (lost.absent_s <= UNSEEN_S)) & (lost.id > 0)
+        hidden &= lost.unseen_s < _REMEMBER_S
+        if hidden.any():
+            hidden[hidden] = behind(lost[hidden], self.tracks[self.tracks.id > 0])
+        return replace(
+            lost, missed=missed, hidden=hidden, hidden_s=np.where(hidden, lost.unseen_s, lost.hidden_s)
+        )
 
     def _hold_vacated(self, before: Tracks) -> None:
         """A passer-by can drag a seated person's track away. So a spot that was left is watched for a

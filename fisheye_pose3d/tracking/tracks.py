@@ -35,6 +35,10 @@ class Tracks(Batch):
     unseen_s: Array
     missed: Array
     """Whether the cameras' last frames lacked them."""
+    hidden: Array
+    """Whether they were missed because somebody else was in front of them."""
+    hidden_s: Array
+    """The part of `unseen_s` that is accounted for so."""
     spot: Array
     stayed_s: Array
     """How long they have been near `spot`."""
@@ -58,6 +62,8 @@ class Tracks(Batch):
             age_s=zeros,
             unseen_s=zeros,
             missed=zeros.astype(bool),
+            hidden=zeros.astype(bool),
+            hidden_s=zeros,
             spot=seen.root,
             stayed_s=zeros,
             vacated=zeros.astype(bool),
@@ -70,6 +76,11 @@ class Tracks(Batch):
             limbs=Limbs.start(seen.pose),
             last=seen,
         )
+
+    @property
+    def absent_s(self) -> Array:
+        """For how long they have been unseen with nothing in the way."""
+        return np.asarray(self.unseen_s - self.hidden_s)
 
     @property
     def resting(self) -> Array:
@@ -103,6 +114,8 @@ class Tracks(Batch):
             age_s=self.age_s + self.unseen_s,
             unseen_s=np.zeros(len(seen)),
             missed=np.zeros(len(seen), bool),
+            hidden=np.zeros(len(seen), bool),
+            hidden_s=np.zeros(len(seen)),
             spot=self.spot + drawn[:, None] * (place - self.spot),
             stayed_s=stayed_s,
             vacated=np.zeros(len(seen), bool),

@@ -26,6 +26,10 @@ _JOLT_RAD = 0.4
 _COASTING_S = 2.0
 # How quickly a robot may meanwhile change its speed and its rate of turn.
 _ACCELERATION_M_PER_S2, _TURNING_RAD_PER_S2 = 1.0, 0.7
+# A walker who is lost is sought where they were heading for this long. After that the guess is too poor.
+_SOUGHT_S = 1.0
+# The joints of someone who is behind another person are guesses, and keep this share of their confidence.
+_HIDDEN_CONFIDENCE = 0.25
 
 
 class Viewpoint:
@@ -112,14 +116,14 @@ class Viewpoint:
 
     def expected(self, tracks: Tracks, up: Array) -> Expected:
         """Where to look: at whoever was there a moment ago, and where the doubtful and the lost were."""
-        recent = ~tracks.missed | (tracks.unseen_s <= UNSEEN_S)
+        recent = ~tracks.missed | ((tracks.absent_s <= UNSEEN_S) & ~tracks.hidden)
         where = Detections(self._regions(tracks, up), tracks.last.detection_score, tracks.key)
         return Expected(
             where,
             recent & tracks.existence.confirmed,
             tracks.resting,
             np.where(tracks.id > 0, tracks.id, np.inf),
-        )[(recent | tracks.resting) & ~tracks.vacated]
+        )[(recent | tracks.resting | ((tracks.absent_s < _SOUGHT_S) & (tracks.id > 0))) & ~tracks.vacated]
 
     def _regions(self, tracks: Tracks, up: Array) -> Region:
         centres = _into(self._pose, tracks.motion.mean()[:, :3] + tracks.last.offset)
@@ -133,7 +137,7 @@ class Viewpoint:
             score=tracks.last.score,
             region=self._regions(tracks, up),
             joints=_into(self._pose, tracks.limbs.settled() + state[:, None, :3]),
-            confidence=tracks.last.confidence.copy(),
+            confidence=tracks.last.confidence * np.where(tracks.hidden_s > 0, _HIDDEN_CONFIDENCE, 1)[:, None],
             root_covariance=rotation.T @ (tracks.last.covariance + coasting) @ rotation,
             velocity=state[:, 3:] @ rotation,
             posture=tracks.posture.current,

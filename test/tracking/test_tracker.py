@@ -273,3 +273,16 @@ def test_looks_count_by_their_spacing_whatever_the_frame_rate():
         len(bench.step(bench.body((0, 0, 3), score=0, key=1, look=look), elapsed_s=1 / 60)) for look in looks
     ]
     assert 240 < sum(counts) < 360
+
+
+@pytest.mark.parametrize("fps", [3, 15])
+def test_someone_behind_another_is_still_reported_and_gone_once_the_place_is_seen_empty(fps):
+    bench = Bench()
+    for t in np.arange(0, 2, 1 / fps):
+        bench.step(bench.body((0, 0, 6), shade=1), bench.body((min(t - 1.5, 0), 0, 3)), elapsed_s=1 / fps)
+    for _ in range(2 * fps):
+        far, near = sorted(bench.step(bench.body((0, 0, 3)), elapsed_s=1 / fps), key=lambda one: one.id)
+    assert np.linalg.norm(far.root - (0, 0, 6)) < 0.3 and far.confidence.max() < 0.3 < near.confidence.min()
+    for t in np.arange(0, 1, 1 / fps):
+        people = bench.step(bench.body((t, 0, 3)), elapsed_s=1 / fps)
+    assert [one.id for one in people] == [near.id]
