@@ -208,6 +208,20 @@ def test_the_version(cli, capsys):
     assert f"<version>{capsys.readouterr().out.split()[1]}</version>" in (ROOT / "package.xml").read_text()
 
 
+def test_bench_times_a_clip_after_its_first_second(cli, tmp_path, picture, sample):
+    video = cv2.VideoWriter("in.avi", cv2.VideoWriter.fourcc(*"MJPG"), 5, picture.shape[1::-1])
+    for _ in range(8):
+        video.write(picture)
+    video.release()
+    assert cli("bench", "--clip", "in.avi", "--interface", "library") == 0
+    report = json.loads((tmp_path / "bench/bench.json").read_text())
+    assert [(case["clip"], case["fps"], case["found"]) for case in report["cases"]] == [
+        ("in.avi", 5, len(sample.labels))
+    ]
+    assert {"avx2", "asimd"} & set(report["hardware"]["instructions"])
+    assert "longer than a second" in cli("bench", "--clip", "in.avi", "--fps", 30, "--interface", "library")
+
+
 def test_bench_times_every_interface(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(cases, "SCENE_FRAMES", 3)
     monkeypatch.setattr(cases, "SCENE_WIDTH_PX", 640)

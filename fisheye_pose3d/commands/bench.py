@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import math
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +22,7 @@ from fisheye_pose3d.commands.options import (
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import replacing, write_json
 
-_PEER_SCENE_PEOPLE = 5
+_PAPER_PEOPLE = 5
 
 
 def bench(
@@ -38,6 +39,16 @@ def bench(
         list[str] | None, Option(help="library, command or node. Repeatable. Default: all that can run.")
     ] = None,
     frames: Annotated[int, Option(min=10, max=100_000, help="How many to time in each case.")] = 180,
+    clip: Annotated[
+        Path | None,
+        Option(help="A video to time, through the library and the command, in place of the scenes."),
+    ] = None,
+    fps: Annotated[
+        float | None, Option(min=0.001, max=1000, help="The clip's rate. Default: its own.")
+    ] = None,
+    camera_turn: Annotated[
+        float, Option(min=-3, max=3, help="Of the scenes' camera, in radians a second.")
+    ] = 0,
     mediapipe: Annotated[Path | None, Option(help="The Python of an environment with MediaPipe.")] = None,
     paper: Annotated[
         bool, Option(help="Also time the paper's architecture, with five people. Needs the train extra.")
@@ -49,11 +60,11 @@ def bench(
     device: Device = "auto",
     threads: Threads = 0,
 ) -> None:
-    """Time each stage and the whole on rendered streams, beside MediaPipe."""
-    from fisheye_pose3d.evaluation.bench.cases import Case, square_frames
+    """Time each stage and the whole on rendered streams or a clip, beside MediaPipe."""
+    from fisheye_pose3d.evaluation.bench.cases import Case, Figures, square_frames
     from fisheye_pose3d.evaluation.bench.interfaces import time_command, time_library
     from fisheye_pose3d.evaluation.bench.machine import hardware
-    from fisheye_pose3d.evaluation.bench.peer import time_mediapipe, time_paper
+    from fisheye_pose3d.evaluation.bench.peer import clip_crops, scene_crops, time_mediapipe, time_paper
 
     timers = {"library": time_library, "command": time_command, "node": _time_node}
     if unknown := set(interface or []) - set(timers):
@@ -65,25 +76,44 @@ def bench(
         "preset": preset,
         "threads": threads,
     }
-    if mediapipe:
-        report["mediapipe"] = time_mediapipe(mediapipe, _scene(output, _PEER_SCENE_PEOPLE, seed, backgrounds))
-    counts = people or (0, 1, 5, 10, 50)
-    if paper and _PEER_SCENE_PEOPLE in counts and importlib.util.find_spec("timm"):
-        report["paper"] = time_paper(_scene(output, _PEER_SCENE_PEOPLE, seed, backgrounds), threads)
+    counts = people or (() if clip else (0, 1, 5, 10, 50))
+    if paper and _PAPER_PEOPLE in counts and importlib.util.find_spec("timm"):
+        report["paper"] = time_paper(_scene(output, _PAPER_PEOPLE, seed, backgrounds, camera_turn), threads)
     print(json.dumps(report), flush=True)
     report["cases"] = []
-    for count, side_px, name in product(counts, size or (640, 1280, 2880), names):
-        folder = square_frames(_scene(output, count, seed, backgrounds), side_px)
-        figures = timers[name](Case(folder, frames, preset, device, threads, weights))
-        if mediapipe and figures.get("found"):
+
+    def record(about: dict[str, Any], case: Case, name: str, peer: Figures | None) -> None:
+        figures = timers[name](case)
+        if peer and figures.get("found"):
             # Whoever is missed costs nothing here, so MediaPipe isn't charged for them either.
-            theirs_ms = min(count, figures["found"]) * report["mediapipe"]["core_ms_per_person"]
-            figures["times_mediapipe"] = round(theirs_ms / figures["core_ms"], 2)
-        if "paper" in report and count == _PEER_SCENE_PEOPLE and name == "library":
+            theirs_ms = min(about.get("people", math.inf), figures["found"]) * peer["core_ms_per_person"]
+            figures |= {"mediapipe": peer, "times_mediapipe": round(theirs_ms / figures["core_ms"], 2)}
+            report.setdefault("mediapipe", peer)
+        if "paper" in report and about.get("people") == _PAPER_PEOPLE and name == "library":
             figures["times_paper"] = round(report["paper"]["core_ms"] / figures["core_ms"], 1)
-        report["cases"].append({"interface": name, "size": side_px, "people": count} | figures)
+        report["cases"].append({"interface": name} | about | figures)
         print(json.dumps(report["cases"][-1]), flush=True)
         write_json(output / "bench.json", report)
+
+    if clip:
+        case = Case(clip, frames, preset, device, threads, weights, fps or _rate_of(clip))
+        peer = time_mediapipe(mediapipe, clip_crops(case)) if mediapipe else None
+        for name in (name for name in names if name != "node"):
+            record({"clip": clip.name, "fps": case.rate_hz}, case, name, peer)
+    for count in counts:
+        scene = _scene(output, count, seed, backgrounds, camera_turn)
+        peer = time_mediapipe(mediapipe, scene_crops(scene)) if mediapipe and count else None
+        for side_px, name in product(size or (640, 1280, 2880), names):
+            case = Case(square_frames(scene, side_px), frames, preset, device, threads, weights)
+            record({"size": side_px, "people": count}, case, name, peer)
+
+
+def _rate_of(clip: Path) -> float:
+    from fisheye_pose3d.io.sources import open_source
+
+    if not (fps := open_source(clip, None).fps):
+        raise InputError(f"{clip} has no frame rate of its own, so give --fps")
+    return fps
 
 
 def _time_node(case: Any) -> dict[str, Any]:
@@ -92,16 +122,19 @@ def _time_node(case: Any) -> dict[str, Any]:
     return time_node(case)
 
 
-def _scene(output: Path, people: int, seed: int, backgrounds: Path | None) -> Path:
+def _scene(output: Path, people: int, seed: int, backgrounds: Path | None, turn_rad_per_s: float) -> Path:
     """A ceiling camera's view of people who mostly walk."""
     from fisheye_pose3d.evaluation.bench.cases import RATE_HZ, SCENE_FRAMES, SCENE_WIDTH_PX
 
-    folder = output / "scenes" / f"seed-{seed}-people-{people}{'-photos' if backgrounds else ''}"
+    extras = "-photos" * bool(backgrounds) + f"-turn-{turn_rad_per_s:g}" * bool(turn_rad_per_s)
+    folder = output / "scenes" / f"seed-{seed}-people-{people}{extras}"
     if not folder.exists():
         with train_extra(), replacing(folder) as scratch:
+            from fisheye_pose3d.training.render.sequences import Drive
             from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
 
             looks: dict[str, Any] = {"backgrounds": backgrounds, "held_out": True, "fps": RATE_HZ}
+            looks["drive"] = Drive(0, turn_rad_per_s)
             synthesize(
                 Recipe(SCENE_FRAMES, seed + people, SCENE_WIDTH_PX, "ceiling", people, **looks), scratch
             )

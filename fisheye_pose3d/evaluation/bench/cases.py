@@ -1,6 +1,9 @@
 """What the benchmark times: a scene at one size, and how the estimator is set up for it."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +11,14 @@ import cv2
 import numpy as np
 
 from fisheye_pose3d.datasets.annotations import read_dataset
+from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.images import list_images, read_image, write_image
+from fisheye_pose3d.io.sources import open_source
 
 RATE_HZ = 30
 SCENE_FRAMES = 60
 SCENE_WIDTH_PX = 2880
-WARM_UP_FRAMES = 30
+WARM_UP_FRAMES = RATE_HZ
 Figures = dict[str, Any]
 
 
@@ -21,11 +26,28 @@ Figures = dict[str, Any]
 class Case:
     folder: Path
     frames: int
-    """How many are timed, after `WARM_UP_FRAMES`."""
+    """How many are timed, after the first second."""
     preset: str
     device: str
     threads: int
     weights: Path | None = None
+    clip_fps: float | None = None
+    """If set, `folder` is a video or a folder of its frames, played once from its start at this rate."""
+
+    @property
+    def rate_hz(self) -> float:
+        return self.clip_fps or RATE_HZ
+
+    @property
+    def warm_up_frames(self) -> int:
+        """The first second's."""
+        return math.ceil(self.rate_hz)
+
+    def images(self) -> Iterator[Array]:
+        if self.clip_fps is None:
+            return map(read_image, self.playlist())
+        items = islice(open_source(self.folder, self.clip_fps), self.warm_up_frames + self.frames)
+        return (item.image for item in items)
 
     def playlist(self) -> list[Path]:
         """The scene's frames forwards and backwards, so that nobody jumps."""

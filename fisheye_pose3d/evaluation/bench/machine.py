@@ -5,11 +5,17 @@ import platform
 import re
 from pathlib import Path
 
+# Those that decide how fast int8 runs, on x86-64 and then on aarch64.
+_INT8_INSTRUCTIONS = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "amx_int8", "asimd", "asimddp", "i8mm")
+
 
 def hardware() -> dict[str, object]:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    about = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", about)
     return {
         "processor": name[1] if name else platform.machine(),
+        "instructions": [flag for flag in _INT8_INSTRUCTIONS if flag in about.split()],
+        "instructions_capped_at": os.environ.get("ONEDNN_MAX_CPU_ISA"),
         "cores": len(os.sched_getaffinity(0)),
         "python": platform.python_version(),
     }

@@ -4,17 +4,22 @@ import json
 import subprocess
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from fisheye_pose3d.datasets.annotations import read_dataset
 from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.evaluation.bench.cases import Figures
+from fisheye_pose3d.evaluation.bench.cases import SCENE_FRAMES, Case, Figures
+from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.sampling import SamplingMap
 from fisheye_pose3d.images import read_image
 
+Crops = dict[str, list[Array]]
+"""Each person's, in order."""
 _CROP_SIZE = (256, 256)
 _MAX_PEOPLE = 10
 _PAPER_FRAMES = 5
@@ -34,16 +39,35 @@ print(json.dumps({"version": mediapipe.__version__, "costs": costs}))
 """
 
 
-def time_mediapipe(python: Path, scene: Path) -> Figures:
-    """It is handed upright crops from the true boxes and lens, and their cost is not counted."""
-    crops: dict[str, list[object]] = {}
+def scene_crops(scene: Path) -> Crops:
+    """From the true boxes and lens."""
+    crops: Crops = {}
     for truth in read_dataset(scene):
-        image, camera = read_image(truth.path), truth.assumed_camera()
+        image, camera, up = read_image(truth.path), truth.assumed_camera(), truth.assumed_up()
         for label in truth.labels[:_MAX_PEOPLE]:
-            view = Region.of_box(label.box, camera, truth.assumed_up()).crop(_CROP_SIZE)
-            crops.setdefault(f"p{label.person_id}", []).append(
-                SamplingMap.of(view, camera).picture(image)[..., ::-1]
-            )
+            crops.setdefault(f"p{label.person_id}", []).append(_crop(image, label.box, camera, up))
+    return crops
+
+
+def clip_crops(case: Case) -> Crops:
+    """Of the nearest people whom this project finds at the clip's start."""
+    from fisheye_pose3d.estimator import PoseEstimator
+
+    crops: Crops = {}
+    with PoseEstimator(case.preset, case.weights, case.device).stream() as stream:
+        for index, image in enumerate(islice(case.images(), SCENE_FRAMES)):
+            frame = stream.step(image, index / case.rate_hz)
+            for person in frame.people[:_MAX_PEOPLE]:
+                crops.setdefault(f"p{person.id}", []).append(_crop(image, person.box, frame.camera, frame.up))
+    return crops
+
+
+def _crop(image: Array, box: Array, camera: Camera, up: Array) -> Array:
+    return SamplingMap.of(Region.of_box(box, camera, up).crop(_CROP_SIZE), camera).picture(image)[..., ::-1]
+
+
+def time_mediapipe(python: Path, crops: Crops) -> Figures:
+    """It is handed upright crops, and their cost is not counted."""
     with tempfile.TemporaryDirectory() as scratch:
         np.savez(path := Path(scratch) / "crops.npz", **crops)  # type: ignore[arg-type]
         done = subprocess.run([python, "-I", "-c", _SCRIPT, path], capture_output=True, text=True)
