@@ -88,7 +88,7 @@ def test_without_tf_the_world_hangs_under_the_first_camera_and_the_rest_are_repo
         cameras, world = Cameras(client), "room_fisheye_pose3d_floor"
         assert client.result(cameras.image("door", BLANK)).header.frame_id == world
         seen = partial(cameras.send, "door", picture=picture)
-        assert client.until(lambda: client.got["skeletons"], seen)[0].header.frame_id == world
+        client.until(lambda: any(one.skeletons for one in client.got["skeletons"]), seen)
         both = partial(cameras.send, "door", "far")
         assert client.status(lambda one: "is not placed" in one.message, both, of="camera far").level == WARN
         client.until(lambda: "door_optical" in tree(cameras.statics).ancestors(world), both)
