@@ -75,6 +75,7 @@ def _actions(context: Any, arguments: Mapping[str, Parameter]) -> list[Any]:
         player = start(
             package=_PACKAGE,
             executable="fisheye-pose3d",
+            exec_name="player",
             arguments=wanted.player,
             additional_env=transport | {"CAMERA_ADDRESS": wanted.address},
             prefix=_PLAY_ADDRESS if wanted.address else None,
