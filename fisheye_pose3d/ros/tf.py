@@ -16,7 +16,7 @@ from fisheye_pose3d.messages.transforms import Link, TransformError, seconds, tf
 from fisheye_pose3d.ros.configuration import Configuration
 from fisheye_pose3d.ros.distributions import quiet_publisher
 from fisheye_pose3d.ros.messages import make
-from fisheye_pose3d.ros.parameters import body_prefix, default_level_frame
+from fisheye_pose3d.ros.parameters import body_prefix, default_level_frame, entries
 from fisheye_pose3d.ros.subscription import MatchedSubscription
 
 # Messages on /tf wait for the next frame or refresh. This many are a quarter of a second at 4 kHz.
@@ -37,11 +37,12 @@ class NodeTf:
         self._node, self._kind, self._types = node, tf2_msgs and tf2_msgs.TFMessage, typestore()
         self.locator = Locator(config["fixed_frame"], config["floor_frame"])
         self.level, output = tf_name(config["level_frame"]), config["output_frame"]
-        if not self.level and (output == "floor" or config["images"]):
+        self._in_rig = bool(entries(config["images"]))
+        if not self.level and (output == "floor" or self._in_rig):
             self.level = default_level_frame(node.get_fully_qualified_name())
         self._output = self.level if output == "floor" else tf_name(output)
         self.outputs_on_the_floor = bool(self.level) and self._output == self.level
-        self._always_listens = bool(config["images"] or (self._output and not self.outputs_on_the_floor))
+        self._always_listens = self._in_rig or bool(self._output and not self.outputs_on_the_floor)
         self.problems: dict[str, str] = {}
         """As of the last `publish`."""
         self._first_frame_s: float | None = None
@@ -105,7 +106,7 @@ class NodeTf:
 
         `floor` leads to the level frame. Raises `TransformError`.
         """
-        if self.problems and self.level in (self._output, header.frame_id):
+        if self.problems and (self.outputs_on_the_floor or (self._in_rig and header.frame_id == self.level)):
             raise TransformError(self.problems["level"])
         if self._output in ("", header.frame_id):
             return header, None
