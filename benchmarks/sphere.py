@@ -43,7 +43,7 @@ def shots(studio, number, rng):
     return [*upright, joined(lenses, stacked=number % 4 == 3), stitched(upright)]
 
 
-def main(folder, scenes=24, seed=0):
+def main(folder, scenes=24, seed=2):
     studio, datasets = Studio(None, [], held_out=True), defaultdict(list)
     studio.restock(np.random.default_rng(int(seed)))
     for number in range(int(scenes)):
