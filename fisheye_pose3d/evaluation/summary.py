@@ -49,7 +49,7 @@ class Scorer:
         """Returns the matching that the errors are measured on; None for a frame that has none."""
         truth, frame, stamp_s = outcome.truth, outcome.frame, outcome.truth.stamp_s or 0.0
         self._start_s = min(self._start_s, stamp_s)
-        self.time_s = stamp_s - self._start_s
+        self.time_s = round(stamp_s - self._start_s, 6)
         if self.time_s < self._warm_up_s:
             return None
         tally, self.scored = self._block(outcome), self.scored + 1

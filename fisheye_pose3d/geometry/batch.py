@@ -1,6 +1,6 @@
 """People travel between stages as one table: a row for each person, an array for each quantity."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,19 +18,22 @@ class Batch:
         return len(next(iter(vars(self).values())))
 
     def __getitem__(self: B, rows: Any) -> B:
-        return _each_column(lambda column: column[rows], self)
+        return self._with({name: column[rows] for name, column in vars(self).items()})
 
     def __iter__(self: B) -> Iterator[B]:
         return (self[row] for row in range(len(self)))
 
     def __add__(self: B, other: B) -> B:
-        return (
-            _each_column(lambda *both: np.concatenate(both), self, other) if self and other else other or self
-        )
+        if not (self and other):
+            return other or self
+        return self._with({name: _joined(column, vars(other)[name]) for name, column in vars(self).items()})
+
+    def _with(self: B, columns: dict[str, Any]) -> B:
+        """A frozen dataclass's own `__init__` takes several times as long."""
+        batch = object.__new__(type(self))
+        vars(batch).update(columns)
+        return batch
 
 
-def _each_column(change: Callable[..., Any], *batches: Any) -> Any:
-    if not isinstance(batches[0], Batch):
-        return change(*batches)
-    columns = zip(*(vars(batch).values() for batch in batches), strict=True)
-    return type(batches[0])(*(_each_column(change, *same) for same in columns))
+def _joined(first: Any, second: Any) -> Any:
+    return first + second if isinstance(first, Batch) else np.concatenate((first, second))
