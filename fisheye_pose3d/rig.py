@@ -25,7 +25,6 @@ from fisheye_pose3d.files import naming
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.floor_frame import transformed
 from fisheye_pose3d.geometry.skeleton import nearest
 from fisheye_pose3d.perception.flow import NO_SHIFTS, Shifts
 from fisheye_pose3d.perception.perceiver import Perceiver
@@ -288,7 +287,7 @@ class Rig(FrameLoop):
             carried = partial(moment.people, name, calibration.up, age_s, flow, rig_step)
             views[name] = partial(_view, carried, calibration, feed.calibrator.height_m)
             if (pose := poses[name]) is not None and name in moment.leading:
-                people += [_in_world(person, pose) for person in views[name](best=True).people]
+                people += [person.transformed(pose) for person in views[name](best=True).people]
         eyes = np.array([pose[:3, 3] for pose in poses.values() if pose is not None])
         people.sort(key=lambda person: ((eyes - person.root) ** 2).sum(1).min())
         seen_by = {person.id: moment.seen_by[person.id] for person in people[:most]}
@@ -360,13 +359,3 @@ def _view(
 ) -> Frame:
     people = carried(best=best)
     return people[nearest(people.joints, len(people))].frame(calibration, height_m, len(people))
-
-
-def _in_world(person: Person, pose: Array) -> Person:
-    rotation = pose[:3, :3]
-    return replace(
-        person,
-        joints=transformed(pose, person.joints),
-        root_covariance=rotation @ person.root_covariance @ rotation.T,
-        velocity=rotation @ person.velocity,
-    )

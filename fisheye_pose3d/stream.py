@@ -105,8 +105,13 @@ class Feed:
         image = as_bgr(image, self._levels)
         self.calibrator.sources.check_size(image)
         elapsed_s, frame = self._carried_s + self.clock.advance(stamp_s), self._backend.frame(image)
-        self._carried_s = 0.0
-        return Shot(self, frame, self.calibrator.calibration_for(frame, self.clock.now_s), elapsed_s)
+        self._carried_s, before = 0.0, self.calibrator.now
+        calibration = self.calibrator.calibration_for(frame, self.clock.now_s)
+        if before and before.camera.projection != calibration.camera.projection:
+            # It is a 360° camera after all, or is not, so everyone so far was in the wrong place.
+            self.join(self.world)
+            elapsed_s = np.inf
+        return Shot(self, frame, calibration, elapsed_s)
 
     def predict(self, shot: Shot, camera_pose: Array | None = None) -> None:
         """Bring a world that is this camera's alone to the shot's time."""

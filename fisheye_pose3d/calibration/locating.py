@@ -3,7 +3,7 @@
 Each camera knows its up and about its height, so what is left is a turn, a shift and a scale.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,15 +28,8 @@ _MAX_COUPLES = 40
 _RIVAL_SHARE = 0.6
 
 
-@dataclass(frozen=True)
-class Location:
-    station: Station
-    agreeing: Array
-    """Which of the pairs bear it out."""
-
-
-def locate(station: Station, pairs: Pairs) -> Location | None:
-    """`pairs` have this station first, and placed ones second."""
+def locate(station: Station, pairs: Pairs, least: float) -> Station | None:
+    """`pairs` have this station first, and placed ones second. At `least` so many must agree."""
     couple, own, true = pairs.couple, on_floor(pairs.first.joints), on_floor(pairs.second.joints)
     found = []
     for one in np.argsort(-np.bincount(couple))[:_MAX_COUPLES]:
@@ -55,21 +48,18 @@ def locate(station: Station, pairs: Pairs) -> Location | None:
         return None
     rows, factor, shift_m = max(found, key=lambda one: one[0].sum())
     rival = max((other.sum() for other, *_ in found if (other & rows).sum() < other.sum() / 2), default=0)
-    if rows.sum() < MIN_AGREEING or rival > _RIVAL_SHARE * rows.sum() or not _is_telling(own, rows):
+    if (
+        rows.sum() < max(least, MIN_AGREEING)
+        or rival > _RIVAL_SHARE * rows.sum()
+        or not _is_telling(own, rows)
+    ):
         return None
-    # The scale is about the world's origin on the floor, so the camera's height takes it on too.
+    # The scale is about the floor under the camera, so its height takes it on too.
     pose = station.pose.copy()
     pose[:3, 3] *= abs(factor)
-    return Location(
-        replace(
-            station,
-            glimpses=replace(station.glimpses, range_m=station.glimpses.range_m * abs(factor)),
-            pose=along_floor(float(np.angle(factor)), shift_m) @ pose,
-            placed=True,
-            fixed=False,
-        ),
-        rows,
-    )
+    glimpses = replace(station.glimpses, range_m=station.glimpses.range_m * abs(factor))
+    pose = along_floor(float(np.angle(factor)), shift_m) @ pose
+    return replace(station, glimpses=glimpses, pose=pose, placed=True, fixed=False)
 
 
 def _is_telling(own: Array, agreeing: Array) -> bool:

@@ -75,18 +75,18 @@ def _relocated(stations: list[Station], index: int, partners: list[int]) -> Stat
     explained = pairs.agree().sum() * station.placed
     if explained > _CONTRADICTED_SHARE * len(np.unique(pairs.first.glimpses.stamp_s)):
         return None
-    if not (location := locate(station, pairs)) or explained > _CONTRADICTED_SHARE * location.agreeing.sum():
+    if not (location := locate(station, pairs, least=explained / _CONTRADICTED_SHARE)):
         return None
     # Paths can be alike by chance. That every joint's rays meet, step after step, can't.
-    trial = [
-        location.station if other == index else replace(one, fixed=True) for other, one in enumerate(stations)
-    ]
+    # The others' scale may be the wrong one, so even a given height is left free until all are adjusted.
+    trial = [replace(one, fixed=True) for one in stations]
+    trial[index] = replace(location, own=replace(station.own, height_sigma_share=1.0))
     pairs = reduce(add, (_agreeing(trial, index, other) for other in partners))
     if len(pairs) < MIN_AGREEING:
         return None
     adjusted = adjust(trial, _thinned(pairs), None)
     meets = np.median(adjusted.misfit) < np.interp(len(pairs), *_MISFIT_BY_PAIRS)
-    return adjusted.stations[index] if meets else None
+    return replace(adjusted.stations[index], own=station.own) if meets else None
 
 
 def _agreeing(stations: list[Station], first: int, second: int) -> Pairs:

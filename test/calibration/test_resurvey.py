@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import LENS, STANDING
 
-from fisheye_pose3d.calibration.glimpses import Glimpses, stature_m
+from fisheye_pose3d.calibration.glimpses import NO_GLIMPSES, Glimpses, stature_m
 from fisheye_pose3d.calibration.resurvey import resurvey
 from fisheye_pose3d.calibration.stations import Station
 from fisheye_pose3d.geometry.arrays import unit
@@ -66,9 +66,10 @@ def test_unsynchronised_cameras_are_placed_from_one_height(seed):
         assert_near(found, true)
 
 
-def test_one_distance_fixes_the_scale():
-    stations, truths = zip(station(0, height_off=1.1), station(4, height_off=1.05), strict=True)
-    for found, true in zip(resurvey(list(stations), (0, 1, 4.0), set(), 0).stations, truths, strict=True):
+@pytest.mark.parametrize(("distance", "height_off"), [((0, 1, 4.0), 1.05), (None, 1)])
+def test_one_distance_or_any_cameras_height_fixes_the_scale(distance, height_off):
+    stations, truths = zip(station(0, height_off=1.15), station(4, height_off=height_off), strict=True)
+    for found, true in zip(resurvey(list(stations), distance, set(), 0).stations, truths, strict=True):
         assert_near(found, true)
 
 
@@ -91,6 +92,11 @@ def test_a_learned_lens_is_refined():
 def test_nothing_is_guessed(first, second):
     findings = resurvey([station(0, **first)[0], station(4, **second)[0]], None, set(), 0)
     assert not findings.stations[1].placed and not findings.changed
+
+
+def test_a_camera_that_has_seen_nobody_changes_nothing():
+    blind = replace(station(4)[0], glimpses=NO_GLIMPSES, placed=True)
+    assert not resurvey([station(0)[0], blind, blind], None, set(), 0).changed
 
 
 def test_a_wrong_pose_is_replaced_unless_it_is_binding():

@@ -1,12 +1,16 @@
+import json
+
 import numpy as np
 import pytest
 
 from fisheye_pose3d import InputError
+from fisheye_pose3d.calibration.files.rig_file import read_rig
 from fisheye_pose3d.datasets.annotations import read_dataset
 from fisheye_pose3d.geometry.arrays import unit
 from fisheye_pose3d.geometry.posture import POSTURES, posture_probabilities
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.images import read_image
+from fisheye_pose3d.io.sources import open_source
 from fisheye_pose3d.training.render import poses, work_poses
 from fisheye_pose3d.training.render.body import posed_joints
 from fisheye_pose3d.training.render.furnishings import TABLE_HEIGHT_M
@@ -136,3 +140,15 @@ def test_a_shard_in_two_processes_holds_the_same_frames_as_the_whole(rendered, t
     assert [image.path.read_bytes() for image in shard] == [
         image.path.read_bytes() for image in read_dataset(rendered)[6:9]
     ]
+
+
+def test_several_cameras_film_one_scene(tmp_path):
+    recipe = Recipe(frames=2, width=257, people=2, fps=10, drive=Drive(1, 0), cameras=2)
+    labels = json.loads(synthesize(recipe, tmp_path).read_text())
+    front, back = (one.pose for one in read_rig(tmp_path / "rig.yaml").values())
+    assert unit(front[:2, 2]) @ unit(back[:2, 2]) == pytest.approx(-1)
+    assert np.linalg.norm(np.array(labels["rig_poses"]["1"])[:3, 3]) == pytest.approx(0.1, abs=1e-3)
+    assert [one["person_id"] for one in labels["frames"]["1"]] == [1, 2]
+    assert [item.image.shape[:2] for item in open_source(tmp_path / "c1.mp4", 10)] == [(256, 256)] * 2
+    with pytest.raises(InputError, match="already holds"):
+        synthesize(recipe, tmp_path)
