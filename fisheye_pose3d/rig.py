@@ -22,10 +22,11 @@ from fisheye_pose3d.calibration.sources import Sources
 from fisheye_pose3d.calibration.survey import Survey
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import naming
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, among
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.skeleton import nearest
+from fisheye_pose3d.geometry.root import lens_covariance
+from fisheye_pose3d.geometry.skeleton import mid_hip, nearest
 from fisheye_pose3d.perception.flow import NO_SHIFTS, Shifts
 from fisheye_pose3d.perception.perceiver import Perceiver
 from fisheye_pose3d.perception.settings import Thresholds
@@ -285,7 +286,7 @@ class Rig(FrameLoop):
             flow, span_s = shifts.get(name, (NO_SHIFTS, 0))
             flow = flow if abs(span_s - age_s) < _SAME_MOMENT_S else NO_SHIFTS
             carried = partial(moment.people, name, calibration.up, age_s, flow, rig_step)
-            views[name] = partial(_view, carried, calibration, feed.calibrator.height_m)
+            views[name] = partial(_view, carried, moment.shared, calibration, feed.calibrator.height_m)
             if (pose := poses[name]) is not None and name in moment.leading:
                 people += [person.transformed(pose) for person in views[name](best=True).people]
         eyes = np.array([pose[:3, 3] for pose in poses.values() if pose is not None])
@@ -355,7 +356,19 @@ def _check_names(names: Iterable[str], cameras: Mapping[str, object]) -> None:
 
 
 def _view(
-    carried: Callable[..., People], calibration: Calibration, height_m: float | None, *, best: bool = False
+    carried: Callable[..., People],
+    shared: list[int],
+    calibration: Calibration,
+    height_m: float | None,
+    *,
+    best: bool = False,
 ) -> Frame:
+    """The ids in `shared` are seen by several cameras, which have been fitted to agree: no one lens's
+    error moves them.
+    """
     people = carried(best=best)
-    return people[nearest(people.joints, len(people))].frame(calibration, height_m, len(people))
+    roots, sigma_share = mid_hip(people.joints), calibration.focal_sigma_share
+    by_lens = lens_covariance(roots, calibration.camera.off_axis_rad(roots), sigma_share)
+    covariance = people.root_covariance + by_lens * ~among(people.id, shared)[:, None, None]
+    people = replace(people, root_covariance=covariance)[nearest(people.joints, len(people))]
+    return people.frame(replace(calibration, lens_sigma_deg=0), height_m, len(people))

@@ -11,7 +11,7 @@ from fisheye_pose3d.calibration.stations import Pairs, Side, Station
 from fisheye_pose3d.geometry.arrays import Array, cross, unit
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.root import SIZE_SIGMA
-from fisheye_pose3d.geometry.skeleton import ANKLES, LIMBS, mid_hip
+from fisheye_pose3d.geometry.skeleton import ANKLES, HIPS, JOINTS, KNEES, LIMBS, mid_hip
 
 Distance = tuple[int, int, float]
 """Two stations' indices, and the metres between them."""
@@ -20,14 +20,17 @@ Distance = tuple[int, int, float]
 _TURN, _SHIFT, _LENS, _PARAMETERS = slice(0, 3), slice(3, 6), slice(6, 10), 10
 # What a lens that is good to one degree may be off by: the log of its focal length, its centre in focal
 # lengths, and k1.
-_LENS_SIGMAS_PER_DEG = np.array([0.02, 0.005, 0.005, 0.007])
+_LENS_SIGMAS_PER_DEG = np.array([0.04, 0.005, 0.005, 0.007])
 # The refined lens keeps at least this likely error, in degrees, since the networks err alike on alike views.
 _LEAST_LENS_DEG = 0.15
 # A plainly seen joint's error across its ray. Sigmas are tripled, as one body's joints err together.
 _JOINT_M, _JOINT_RAD, _ALIKE = 0.02, 0.003, 3.0
-# The lower ankle is this high above the floor, to within the second figure for everyone, and the third
-# for one step.
-_ANKLE_M, _ANKLE_BIAS_M, _ANKLE_SIGMA_M = 0.09, 0.01, 0.03
+# Clothes hide the hips and knees, which each view then guesses in its own way: their errors count more.
+_VAGUENESS = np.ones(JOINTS)
+_VAGUENESS[HIPS], _VAGUENESS[KNEES] = 3, 2
+# Two views put a walker's lower ankle this high above the floor, as measured on renderings; to within the
+# second figure for everyone, and the third for one step.
+_ANKLE_M, _ANKLE_BIAS_M, _ANKLE_SIGMA_M = 0.105, 0.01, 0.03
 # Of one measurement of a stature, as a share; and of everyone's against the networks' guess.
 _STATURE_SIGMA, _STATURE_BIAS = 0.04, 0.03
 # The least errors of what a camera learns alone, and the errors of what is given, which is held to.
@@ -119,7 +122,7 @@ class _Problem:
         known = np.minimum(self._couples @ weight / 10, 1)
         size = _means(np.ones((1, len(known))), known, own_sizes)
         measured = [
-            misses[:, LIMBS].ravel() / _ALIKE,
+            (misses / _VAGUENESS).ravel() / _ALIKE,
             (ankles_m - floor_m) * weight / _ANKLE_SIGMA_M / _ALIKE,
             (sizes - own_sizes @ self._couples) * weight / _STATURE_SIGMA / _ALIKE,
         ]

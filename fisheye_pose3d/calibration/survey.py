@@ -23,7 +23,7 @@ from fisheye_pose3d.runtime.frame import DeviceFrame
 _JOB_S = 0.25
 # The wait between jobs grows by this factor from the first figure, up to the second while a camera is
 # not placed, and the third after that.
-_WAIT_GROWTH, _FIRST_WAIT_S, _UNPLACED_WAIT_S, _PLACED_WAIT_S = 1.3, 1.0, 4.0, 30.0
+_WAIT_GROWTH, _FIRST_WAIT_S, _UNPLACED_WAIT_S, _PLACED_WAIT_S = 1.3, 0.7, 1.5, 30.0
 # A camera shows that the rig as a whole has not moved if it has been steady this long, and is this far
 # off. Nearer ones may share a robot that creeps up to a wall, which only one of them would notice.
 _WITNESS_S, _WITNESS_M = 2.0, 1.0

@@ -45,6 +45,11 @@ class Moment:
         """The cameras that are someone's best."""
         return {names[0] for names in self.seen_by.values()}
 
+    @cached_property
+    def shared(self) -> list[int]:
+        """The ids of those whom several cameras see."""
+        return [number for number, names in self.seen_by.items() if len(names) > 1]
+
     def people(
         self, camera: str, up: Array, age_s: float, shifts: Shifts, rig_step: Array, *, best: bool
     ) -> People:

@@ -15,7 +15,7 @@ from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.fitting import ray_error_deg
 from fisheye_pose3d.geometry.floor_frame import FloorFrame, along_floor, transformed
 
-UPRIGHT = STANDING[:, [2, 0, 1]] * (-1, 1, -1) + (0, 0, 0.91)
+UPRIGHT = STANDING[:, [2, 0, 1]] * (-1, 1, -1) + (0, 0, 0.925)
 # How far forward each joint swings in a stride.
 SWING_M = np.array([0] * 7 + [-0.1, 0.1, -0.25, 0.25, 0, 0, 0.15, -0.15, 0.3, -0.3])
 
