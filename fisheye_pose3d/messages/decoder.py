@@ -16,6 +16,8 @@ from fisheye_pose3d.messages.images import decode_message
 
 # Drivers name the codec or their encoder: h264, H.264, libx264, h264_nvenc, hevc_vaapi, "h264;nv12;bgr8".
 _CODECS = {"h264": r"[hx]\.?264|\bavc", "hevc": r"[hx]\.?265|hevc"}
+# H.264's units of kind 1 to 5 hold pixels.
+_LAST_SLICE_KIND = 5
 # Both standards let a picture be held back for at most 16 others.
 _MAX_REORDERED = 32
 # Ten seconds of a usual camera. Encoders send a key frame more often than that.
@@ -38,6 +40,12 @@ def video_codec(message: Any) -> str | None:
     if is_packet and not codec:
         raise InputError(f"the codec {named[:40]!r} is not supported, only H.264 and H.265")
     return codec
+
+
+def _only_describes(packet: bytes) -> bool:
+    """Some drivers send H.264's parameter sets apart. FFmpeg takes them in, but reports an error."""
+    kinds = [header[0] & 0x1F for header in re.findall(rb"\0\0\x01(.)", packet, re.DOTALL)]
+    return bool(kinds) and min(kinds) > _LAST_SLICE_KIND
 
 
 class ImageDecoder:
@@ -94,7 +102,7 @@ class ImageDecoder:
             frames = self._video.decode(packet)
         except av.FFmpegError as error:
             # Whoever joins a running stream can't read its packets until a key frame comes.
-            if packet is None or not self._started:
+            if packet is None or not self._started or _only_describes(bytes(packet)):
                 return []
             raise InputError(f"the video packet is corrupt: {error.strerror}") from error
         return [

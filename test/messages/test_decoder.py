@@ -51,10 +51,22 @@ def test_each_picture_gets_the_header_of_its_own_packet(wrap, name, encoder, reo
     assert decoded(wrap(*one, name) for one in packets) == list(range(12))
 
 
-def test_pictures_begin_at_a_key_frame_at_the_start_and_after_a_loss():
-    messages, decoder = [compressed(*one) for one in video_packets(PICTURES)], ImageDecoder()
+@pytest.mark.parametrize("encoder", ["libx264", "libx265"])
+def test_pictures_begin_at_a_key_frame_at_the_start_and_after_a_loss(encoder):
+    messages = [compressed(*one, encoder) for one in video_packets(PICTURES, encoder)]
+    decoder = ImageDecoder()
     assert decoded(messages[2:7], decoder) == [5, 6]
     assert decoded(messages[8:], decoder) == [10, 11]
+
+
+@pytest.mark.parametrize("encoder", ["libx264", "libx265"])
+def test_parameter_sets_may_come_in_messages_of_their_own(encoder):
+    messages = [
+        compressed(index, b"\0\0\1" + unit, encoder)
+        for index, data in video_packets(PICTURES, encoder)
+        for unit in data.split(b"\0\0\1")[1:]
+    ]
+    assert len(messages) > 15 and decoded(messages) == list(range(12))
 
 
 def test_a_picture_comes_with_its_packet_and_the_size_may_change():
