@@ -39,6 +39,19 @@ def test_frames_count_as_lost_only_if_the_worker_had_time_for_them(missed, busy_
     assert shares == pytest.approx([0] * 6 + [lost] * 2)
 
 
+def test_frames_that_are_skipped_stay_in_the_middleware_but_count_towards_the_budget(threaded, gate):
+    with threaded("skip", "max_frame_time:=0.2") as (node, client):
+        before = client.settled()
+        gate.clear()
+        sent = []
+        client.until(
+            lambda: len(sent) == 30, lambda: sent.append(client.camera.publish(client.image(BLANK))), 0.02
+        )
+        gate.set()
+        assert client.settled()["missed"] - before["missed"] >= 15
+        assert node.node.pipeline.arrangement.stream.budget_s > 0
+
+
 def test_every_video_packet_is_decoded_while_frames_are_skipped(threaded, gate):
     packets = video_packets([BLANK + 10 * index for index in range(20)])
     with threaded("video", "compressed:=true") as (_, client):
