@@ -128,6 +128,7 @@ def test_nothing_else_is_taken_for_a_sphere(shots, picture):
         "a photograph": framed(photo, (800, 400)),
         "a letterboxed one": framed(photo, (800, 300)),
         "one on white": framed(photo, (500, 300), 255),
+        "one with a thin border": framed(photo, (790, 390), 255),
         "a symmetric one": framed(np.hstack([half, half[:, ::-1]]), (800, 300)),
         "part of a panorama": framed(shots["panorama"].image[100:-100, 100:-100], (800, 400)),
         "black": np.zeros((400, 800, 3), np.uint8),

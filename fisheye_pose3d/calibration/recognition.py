@@ -30,6 +30,8 @@ _POLE_LEVELS, _POLE_STEP_LEVELS = 8.0, 3.0
 _FLAT_LEVELS = 2.0
 # In grey levels. If most of the edges are this near their darkest, they are outside a fisheye's circle.
 _UNLIT_LEVELS = 4
+# Edges that both stand out by this many grey levels from the columns this far in are a print's border.
+_BORDER_LEVELS, _BORDER_PX = 20, 6
 # The left and right edges are neighbours. They differ by less than this many times what other neighbours
 # do, and by less than this share of what columns further in do, which are alike only in a symmetric picture.
 _AS_NEIGHBOURS, _UNLIKE_MIRROR = 3.0, 0.6
@@ -62,15 +64,22 @@ def _is_panorama(image: Array) -> bool:
     if (edges < min(edges.min() + _UNLIT_LEVELS, MAX_CORNER_LEVEL)).mean() > 0.5:
         return False
     # As in a thumbnail, only a fixed number of pixels is read.
-    grey = _grey(cv2.resize(image, 2 * np.array(_WORK_SIZE)), _WORK_SIZE)
-    shown = binary_erosion(_spread(grey) > _FLAT_LEVELS, iterations=4)
+    return _wraps_round(_grey(cv2.resize(image, 2 * np.array(_WORK_SIZE)), _WORK_SIZE))
+
+
+def _wraps_round(grey: Array) -> bool:
+    """Whether the right edge carries on at the left one. Bars and borders, which always do, don't count."""
+    edges, shown = grey[:, [0, -1]], binary_erosion(_spread(grey) > _FLAT_LEVELS, iterations=4)
+    brighter = (edges - grey[:, [_BORDER_PX, -1 - _BORDER_PX]]).mean(0)
+    if max(brighter.min(), -brighter.max()) > _BORDER_LEVELS:
+        return False
     # Blurred, since the edge may be a stitch, whose two sides are a pixel or two out of line.
-    steps = np.diff(cv2.blur(grey[:, [0, -1]], (1, 5)), 1, 0)[shown[1:] & shown[:-1]]
+    steps = np.diff(cv2.blur(edges, (1, 5)), 1, 0)[shown[1:] & shown[:-1]]
     if not steps.size or np.abs(steps).clip(0, _DETAIL_LEVELS).mean() < _MIN_DETAIL_LEVELS:
         return False
     left, right = unit(np.tanh(steps.T / _DETAIL_LEVELS))
     mirrored = np.abs(grey - grey[:, ::-1])[shown].mean(0)
-    beside = np.abs(grey[:, [0, -1]] - grey[:, [1, -2]])[shown].mean()
+    beside = np.abs(edges - grey[:, [1, -2]])[shown].mean()
     continuous = mirrored[0] < min(_AS_NEIGHBOURS * beside + 1, _UNLIKE_MIRROR * mirrored.mean())
     return bool(continuous and left @ right > _MIN_CORRELATION)
 

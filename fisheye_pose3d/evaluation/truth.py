@@ -1,10 +1,9 @@
 """Labelled frames, from an annotations file, a clip's or a rig's labels, or a bag with ground truth."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from heapq import merge
-from itertools import groupby, repeat
 from pathlib import Path
 
 from fisheye_pose3d.datasets.annotations import LabelledImage, read_dataset
@@ -16,7 +15,8 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.images import Framing, Levels
 from fisheye_pose3d.io.bags.frames import BagFrames
 from fisheye_pose3d.io.bags.stamped import ByStamp
-from fisheye_pose3d.io.frames import BagChoices, SourceFrame
+from fisheye_pose3d.io.frames import BagChoices, Source
+from fisheye_pose3d.io.rig_frames import moments
 from fisheye_pose3d.io.sources import open_source
 from fisheye_pose3d.messages.bag_types import SKELETONS
 
@@ -103,54 +103,36 @@ class ClipTruth:
 
 
 class RigTruth:
-    """The frames of several videos, by number. One that ends early leaves the others to go on."""
+    """The frames of several videos. One that ends early leaves the others to go on."""
 
     is_sequence = True
 
     def __init__(self, path: Path, clip: RigClip, fps: float | None) -> None:
         self.cameras, self._clip, self._path = clip.cameras, clip, path
         self.problems: list[str] = []
+        self._videos: dict[str, Source] = {}
         with ExitStack() as opened:
-            self._videos = [
-                opened.enter_context(
-                    closing(open_source(one.video, fps or clip.fps, None, Framing(one.lens)))
-                )
-                for one in clip.cameras.values()
-            ]
+            for name, one in clip.cameras.items():
+                video = open_source(one.video, fps or clip.fps, None, Framing(one.lens))
+                self._videos[name], video.problems = opened.enter_context(closing(video)), self.problems
             self._opened = opened.pop_all()
-        for video in self._videos:
-            video.problems = self.problems
         self.paths = [path, *(one.video for one in clip.cameras.values())]
-        self.count = max(video.count for video in self._videos)
+        self.count = max(video.count for video in self._videos.values())
 
     def __iter__(self) -> Iterator[tuple[LabelledImage, dict[str, Array]]]:
-        named = (
-            zip(repeat(name), video.read_ahead())
-            for name, video in zip(self.cameras, self._videos, strict=True)
-        )
-        for index, together in groupby(merge(*named, key=_number), _number):
-            frames, labels = dict(together), self._clip.labels.get(index)
-            truth = LabelledImage(
-                self._path / f"frame {index}",
-                0,
-                0,
-                labels or [],
-                stamp_s=next(iter(frames.values())).stamp_s,
-                camera_pose=self._clip.rig_poses.get(index),
-                labelling="none" if labels is None else "roots",
-            )
-            yield truth, {name: frame.image for name, frame in frames.items()}
+        for frames in moments(self._videos, dict.fromkeys(self._videos, 0.0), threading.Event()):
+            first = next(iter(frames.values()))
+            labels, name = self._clip.labels.get(first.index), self._path / f"frame {first.index}"
+            pose = self._clip.rig_poses.get(first.index)
+            truth = LabelledImage(name, 0, 0, labels or [], stamp_s=first.stamp_s, camera_pose=pose)
+            images = {camera: frame.image for camera, frame in frames.items()}
+            yield replace(truth, labelling="none" if labels is None else "roots"), images
 
     def close(self) -> None:
         self._opened.close()
 
 
-def _number(named: tuple[str, SourceFrame]) -> int:
-    return named[1].index
-
-
-OneCameraTruth = AnnotatedFrames | BagTruth | ClipTruth
-Truth = OneCameraTruth | RigTruth
+Truth = AnnotatedFrames | BagTruth | ClipTruth | RigTruth
 
 
 def open_truth(
