@@ -89,7 +89,7 @@ def test_a_stream_that_starts_out_covered_becomes_a_sphere_and_is_saved_as_one(e
         frames = [stream.step(image, step) for step, image in enumerate([covered, *[shot.image] * 2])]
         stream.save_calibration(tmp_path / "camera.yaml")
     assert [frames[at].camera.projection for at in (0, -1)] == ["single", "dual_fisheye"]
-    assert len(root_errors_m(shot, frames[-1])) == len(SPOTS)
+    assert len(frames[-1].people) == len(root_errors_m(shot, frames[-1])) == len(SPOTS)
     assert Camera.load(tmp_path / "camera.yaml") == frames[-1].camera
 
 
