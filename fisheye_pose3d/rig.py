@@ -165,7 +165,9 @@ class Rig(FrameLoop):
         saved = read_rig(Path(path))
         if not saved.keys() & self.cameras.keys():
             raise InputError(f"{path}: its cameras are {', '.join(saved)}, not {', '.join(self.cameras)}")
-        self._start_from(saved)
+        poses = {name: one.pose for name, one in saved.items() if one.pose is not None}
+        factor = self._survey.scale_for(poses)
+        self._start_from({name: one.scaled(factor) for name, one in saved.items()})
 
     def reset_calibration(self) -> None:
         """Forget what was saved or learned."""
@@ -367,8 +369,13 @@ def _view(
     error moves them.
     """
     people = carried(best=best)
-    roots, sigma_share = mid_hip(people.joints), calibration.focal_sigma_share
-    by_lens = lens_covariance(roots, calibration.camera.off_axis_rad(roots), sigma_share)
-    covariance = people.root_covariance + by_lens * ~among(people.id, shared)[:, None, None]
-    people = replace(people, root_covariance=covariance)[nearest(people.joints, len(people))]
-    return people.frame(replace(calibration, lens_sigma_deg=0), height_m, len(people))
+    if sigma_share := calibration.focal_sigma_share:
+        roots = mid_hip(people.joints)
+        by_lens = lens_covariance(roots, calibration.camera.off_axis_rad(roots), sigma_share)
+        covariance = people.root_covariance + by_lens * ~among(people.id, shared)[:, None, None]
+        people, calibration = (
+            replace(people, root_covariance=covariance),
+            replace(calibration, lens_sigma_deg=0),
+        )
+    people = people if best else people[nearest(people.joints, len(people))]
+    return people.frame(calibration, height_m, len(people))

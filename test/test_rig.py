@@ -96,6 +96,9 @@ def test_an_unplaced_camera_is_never_merged_and_the_rig_is_saved_as_it_is(
     np.testing.assert_allclose(resumed.poses["b"], poses["b"], atol=1e-6)
     resumed.save_calibration(tmp_path / "again.yaml")
     assert Camera.load(tmp_path / "again.yaml", "b") == frame.view("b").camera
+    taller = estimator.rig(lenses, heights={"b": 1.1 * sample.height_m})
+    taller.resume_calibration(tmp_path / "rig.yaml")
+    np.testing.assert_allclose(taller.poses["a"][:3, 3], 1.1 * poses["a"][:3, 3], atol=1e-5)
     resumed.reset_calibration()
     assert resumed.poses == {"b": None, "new": None}
     with pytest.raises(InputError, match="its cameras are a, b, not c"):

@@ -61,6 +61,20 @@ class Survey:
         self.world_is_new |= not any(post.claims.keys() - {"saved"} for post in self.posts.values())
         self._start_again()
 
+    def scale_for(self, saved: Mapping[str, Array]) -> float:
+        """The factor that makes saved poses agree with a distance or a height that is given now."""
+        if any(post.claims.keys() - {"saved"} for post in self.posts.values()):
+            return 1.0
+        lengths_m = [
+            (post.calibrator.sources.given.height_m, saved[name][2, 3])
+            for name, post in self.posts.items()
+            if name in saved
+        ]
+        if self._distance and set(self._distance[:2]) <= saved.keys():
+            first, second, distance_m = self._distance
+            lengths_m.insert(0, (distance_m, np.linalg.norm((saved[first] - saved[second])[:3, 3])))
+        return next((float(given / was) for given, was in lengths_m if given and was > 0), 1.0)
+
     def claim(self, name: str, rank: str, pose: Array | None) -> None:
         """A pose that is "given" or "received"; None takes it back."""
         post, ranks = self.posts[name], {rank for post in self.posts.values() for rank in post.claims}

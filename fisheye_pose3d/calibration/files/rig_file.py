@@ -1,7 +1,7 @@
 """A rig's file: for each camera, its pose, and what a calibration file of its own would hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,15 @@ class SavedCamera:
     calibration: SavedCalibration | None
     pose: Array | None
     """From its optical frame to the world."""
+
+    def scaled(self, factor: float) -> "SavedCamera":
+        """In a world that is larger by this factor."""
+        calibration, pose = self.calibration, None if self.pose is None else self.pose.copy()
+        if calibration and calibration.height_m:
+            calibration = replace(calibration, height_m=calibration.height_m * factor)
+        if pose is not None:
+            pose[:3, 3] *= factor
+        return SavedCamera(calibration, pose)
 
 
 def is_rig_file(path: Path) -> bool:
