@@ -9,7 +9,7 @@ from fisheye_pose3d.geometry.arrays import Array
 _REPEAT_S, _FIRST_WAIT_S = 0.6, 3.0
 # Second looks a second, for a stream and for each of its people. At five times a first look's cost, this
 # keeps them to about a quarter of a stream's time.
-_STREAM_RATE, _PERSON_RATE = 0.5, 0.15
+_STREAM_RATE, _PERSON_RATE = 0.5, 0.12
 # They can be saved up for this long, for when several people pass one another.
 _SAVED_S = 5.0
 

@@ -23,9 +23,9 @@ from fisheye_pose3d.runtime.frame import DeviceFrame
 
 # Someone in motion is looked at after this long: in every third frame at 25 or 30 Hz, and every frame at 10.
 LOOK_S = 0.095
-# Someone is in motion once this share of their patch has changed, or a joint has moved by this share of
-# their extent. With half as much, they wait four times as long.
-_MOVING_PATCH_SHARE, _MOVING_JOINT_SHARE = 0.5, 0.05
+# Someone is in motion once this share of their patch has changed, or a joint moves by this share of their
+# extent in a second. With half as much, they wait four times as long.
+_MOVING_PATCH_SHARE, _MOVING_JOINT_SHARE = 0.6, 0.3
 # Optical flow is no use between frames that are further apart.
 _FLOW_S = 0.6
 # A motionless person is looked at this often all the same, if they are in doubt or the lens has changed.
@@ -144,7 +144,8 @@ class Scheduler:
     def _look_urgency(self, expected: Expected, past: Recall, thresholds: Thresholds) -> Array:
         """For each expected region, 1 or more once a look is due."""
         waited_s, followed = np.minimum(self._now_s - past.looked_s, 2 * _REFRESH_S), expected.followed
-        pace = np.maximum(past.changed / _MOVING_PATCH_SHARE, past.moved / _MOVING_JOINT_SHARE) ** 2
+        speed = past.moved / np.maximum(waited_s, LOOK_S)
+        pace = np.maximum(past.changed / _MOVING_PATCH_SHARE, speed / _MOVING_JOINT_SHARE) ** 2
         pace = np.maximum(pace, ~expected.resting)
         pace = np.where(
             past.present & (past.seen_s >= past.looked_s), np.minimum(pace, 1), ~past.present + pace / 4

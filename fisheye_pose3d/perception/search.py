@@ -17,10 +17,10 @@ from fisheye_pose3d.runtime.frame import DeviceFrame
 TURN_S = 0.23
 # A sector costs about as much as six windows, so it is searched whole once this share of it has changed.
 # Here and below, a pair is for a fixed camera and for a moving one, which brings a strip of new view.
-_BROAD_SHARE, _MAX_WINDOWS = (0.15, 0.04), 4
+_BROAD_SHARE, _MAX_WINDOWS = (0.15, 0.04), 3
 # A sector is also searched for anyone who was passed over: after the first time if nothing stirs in it, and
 # sooner by how many people do, whose neighbours' movements they may hide.
-_IDLE_S, _STIRRING_PERSON_S = (20.0, 1.5), 8.0
+_IDLE_S, _STIRRING_PERSON_S = (20.0, 1.5), 12.0
 # What a sector owes when its view is new: it is due within a second or two.
 _SOON = 0.92
 # A place where something moved and the detector saw nobody goes to the pose network, if it is this large

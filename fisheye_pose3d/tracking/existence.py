@@ -1,6 +1,6 @@
 """Gathers the evidence, over time, that a track is a person."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,16 +8,21 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.perception.pose2d import Look
 
-# Looks that are closer together than this err alike, and count as one.
-_INDEPENDENT_S = 0.5
+# Looks that are closer together than this err alike, and count as one. A look at someone who is seldom
+# looked at stands for up to this many.
+_INDEPENDENT_S, _MOST_LOOKS = 0.5, 3
 # A look adds its score less a break-even one, all as shares of `min_score`. A middling score speaks for
 # a body that stirs, and against one that doesn't.
 _BREAK_EVEN_STIRRING, _BREAK_EVEN = 0.4, 0.9
+# A track that a walker has left on a chair seems to stir whenever someone passes, but the detector
+# sees nobody there.
+_BREAK_EVEN_BY_DETECTION = (0.2, 0.35), (0.8, _BREAK_EVEN_STIRRING)
 # A look that loses a well-established person, whom the detector still sees, is nearly break-even.
 _SCORE_BY_DETECTION = (0.2, 0.45), (0.0, 0.75)
 # Four looks that score 0.35 confirm someone who stirs. The most that is kept carries a person through
 # about five seconds of looks that find nobody. At the least, a place is no longer watched.
 _CONFIRMING, _MOST, _LEAST = 1.0, 8.0, -3.0
+_MOST_ON_THE_MOVE = 2.5
 
 
 @dataclass(frozen=True)
@@ -33,17 +38,30 @@ class Existence(Batch):
         return Existence(np.minimum(score, 1) - _BREAK_EVEN_STIRRING, score >= 1, np.zeros(len(score)))
 
     @property
+    def established(self) -> Array:
+        return self.evidence > _MOST / 2
+
+    @property
     def disproved(self) -> Array:
         return self.evidence <= _LEAST
 
+    def moved(self, rows: Array) -> "Existence":
+        """Evidence is gathered at a place, and only some of it goes along when a track leaves."""
+        return replace(
+            self, evidence=np.where(rows, np.minimum(self.evidence, _MOST_ON_THE_MOVE), self.evidence)
+        )
+
     def corrected(self, score: Array, detection_score: Array, look: Array, elapsed_s: Array) -> "Existence":
-        vouched = np.interp(detection_score, *_SCORE_BY_DETECTION) * (self.evidence > _MOST / 2)
+        vouched = np.interp(detection_score, *_SCORE_BY_DETECTION) * self.established
         score = np.where(look == Look.MISSED, vouched, score)
-        gain = score - np.where(look == Look.STIRRING, _BREAK_EVEN_STIRRING, _BREAK_EVEN)
+        stirring = np.where(
+            self.confirmed, np.interp(detection_score, *_BREAK_EVEN_BY_DETECTION), _BREAK_EVEN_STIRRING
+        )
+        gain = score - np.where(look == Look.STIRRING, stirring, _BREAK_EVEN)
         looked, elapsed_s = look != Look.UNCHANGED, self.unlooked_s + elapsed_s
         # Until someone is confirmed their looks are far apart, and count in full, unless nothing has stirred.
         weight = looked * np.where(
-            self.confirmed, np.minimum(elapsed_s / _INDEPENDENT_S, 1), look != Look.SEEN
+            self.confirmed, np.minimum(elapsed_s / _INDEPENDENT_S, _MOST_LOOKS), look != Look.SEEN
         )
         evidence, plain = np.minimum(self.evidence + weight * gain, _MOST), looked & (score >= 1)
         evidence = np.where(plain, np.maximum(evidence, 1 - _BREAK_EVEN_STIRRING), evidence)

@@ -24,6 +24,8 @@ _PINNED_AFTER_S, _REMEMBER_SETTLED_S = 1.2, 600.0
 _KNOWN_S, _RECOGNISE_S = 0.5, 60.0
 # Whoever is missed after showing less of their body than this was passing out of view, and doesn't coast.
 _WHOLE_CONFIDENCE = 0.6
+# Only someone who usually scores this much is believed to be there while they are hidden.
+_CLEAR_SCORE = 0.6
 # People, lost ids and watched clutter together.
 _MAX_TRACKS = 3 * MAX_PEOPLE
 
@@ -134,7 +136,7 @@ class Tracker:
     def _missing(self, lost: Tracks, missed: Array) -> Tracks:
         """Nobody vanishes in the middle of a room: whoever went behind someone who is seen is still there."""
         hidden = missed & (~lost.missed | lost.hidden | (lost.absent_s <= UNSEEN_S)) & (lost.id > 0)
-        hidden &= lost.unseen_s < _REMEMBER_S
+        hidden &= (lost.unseen_s < _REMEMBER_S) & (lost.mean_score > _CLEAR_SCORE)
         if hidden.any():
             hidden[hidden] = behind(lost[hidden], self.tracks[self.tracks.id > 0])
         return replace(
