@@ -83,6 +83,14 @@ def test_a_looping_bag_resets_tracks_and_keeps_the_calibration(estimator, pictur
     assert after.camera == before.camera
 
 
+@pytest.mark.parametrize("gap_s", [4, 8, 1000])
+def test_people_who_have_not_moved_are_found_after_a_gap(estimator, picture, sample, gap_s):
+    stream = estimator.stream(sample.camera, sample.up, sample.height_m)
+    assert {len(stream.step(picture, stamp).people) for stamp in (0, gap_s, gap_s + 0.5)} == {
+        len(sample.labels)
+    }
+
+
 def test_the_resolution_may_change(estimator, picture):
     stream = estimator.stream()
     full, half = stream.step(picture, 0), stream.step(cv2.pyrDown(picture), 0.1)

@@ -25,9 +25,13 @@ from fisheye_pose3d.runtime.frame import DeviceFrame
 LOOK_S = 0.095
 # Someone is in motion once this share of their patch has changed, or a joint moves by this share of their
 # extent in a second. With half as much, they wait four times as long.
-_MOVING_PATCH_SHARE, _MOVING_JOINT_SHARE = 0.6, 0.3
+_MOVING_PATCH_SHARE, _MOVING_SPEED = 0.6, 0.1
+# People at desks never keep still, and flow follows their small movements well up to this speed.
+_FIDGETING_SPEED = 0.3
 # Optical flow is no use between frames that are further apart.
 _FLOW_S = 0.6
+# After a longer gap between frames, tracks may have ended although nothing has changed, so all starts anew.
+_GAP_S = 3.0
 # A motionless person is looked at this often all the same, if they are in doubt or the lens has changed.
 _REFRESH_S = 2.0
 # What may be clutter is looked at when it stirs, but no more often than this.
@@ -63,6 +67,7 @@ class Expected(Batch):
     """Whether someone was there a moment ago. Other regions are only watched."""
     resting: Array
     """Whether they kept still."""
+    seated: Array
     seniority: Array
     """Lower for those who have been known longer; infinite for what may be clutter."""
 
@@ -137,6 +142,8 @@ class Scheduler:
         self._frames_are_close, self._carried_s = elapsed_s - self._carried_s < LOOK_S, 0.0
         if self._flow and elapsed_s < _FLOW_S and self._has_lens(calibration.camera):
             self._memory.move(*self._flow.shifts(frame.image))
+        if elapsed_s > _GAP_S:
+            self._planned_for = None
         self._plan(frame.thumbnail, calibration)
         if calibration.camera != self._camera:
             self._camera, self._lens_changed_s = calibration.camera, self._now_s
@@ -145,7 +152,13 @@ class Scheduler:
         """For each expected region, 1 or more once a look is due."""
         waited_s, followed = np.minimum(self._now_s - past.looked_s, 2 * _REFRESH_S), expected.followed
         speed = past.moved / np.maximum(waited_s, LOOK_S)
-        pace = np.maximum(past.changed / _MOVING_PATCH_SHARE, speed / _MOVING_JOINT_SHARE) ** 2
+        pace = (
+            np.maximum(
+                past.changed / _MOVING_PATCH_SHARE,
+                speed / np.where(expected.seated, _FIDGETING_SPEED, _MOVING_SPEED),
+            )
+            ** 2
+        )
         pace = np.maximum(pace, ~expected.resting)
         pace = np.where(
             past.present & (past.seen_s >= past.looked_s), np.minimum(pace, 1), ~past.present + pace / 4

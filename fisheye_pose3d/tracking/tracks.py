@@ -87,9 +87,13 @@ class Tracks(Batch):
         return self.settled | (np.linalg.norm(self.motion.mean()[:, 3:], axis=-1) < _RESTING_M_PER_S)
 
     @property
+    def seated(self) -> Array:
+        """Or lying."""
+        return np.asarray((self.posture.current == SITTING) | (self.posture.current == LYING))
+
+    @property
     def settled(self) -> Array:
-        seated = (self.posture.current == SITTING) | (self.posture.current == LYING)
-        return np.asarray(self.stayed_s >= np.where(seated, _SEATED_S, _SETTLED_S))
+        return np.asarray(self.stayed_s >= np.where(self.seated, _SEATED_S, _SETTLED_S))
 
     def pinned(self) -> "Tracks":
         """Expected at their spot, however long they have been unseen."""

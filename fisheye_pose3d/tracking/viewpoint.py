@@ -122,6 +122,7 @@ class Viewpoint:
             where,
             recent & tracks.existence.confirmed,
             tracks.resting,
+            tracks.seated,
             np.where(tracks.id > 0, tracks.id, np.inf),
         )[(recent | tracks.resting | ((tracks.absent_s < _SOUGHT_S) & (tracks.id > 0))) & ~tracks.vacated]
 
