@@ -32,6 +32,8 @@ _ENDS, _REACH = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)]), (0.4, 0.53)
 WINDOW_PX = (128, 160)
 # A window is this many times its region, and magnifies a small one by up to this much more than a sector.
 _WINDOW_MARGIN, _WINDOW_ZOOM = 1.6, 1.3
+# A window that is shrunk to hold a near person leaves anyone smaller than this to a finer one.
+_SHRUNK_MIN_PX = 40
 # Lenses that see less far off-axis than this show people small in angle, so their views are magnified.
 _USUAL_HALF_FIELD_RAD = 1.4
 # Where this many likely people are under this size, others are too small or too close together to be
@@ -90,9 +92,11 @@ class PersonDetector:
     def window(self, camera: Camera, region: Region) -> Sector:
         """A small view with room for someone in or at the edge of `region`."""
         fitting_px = (WINDOW_PX / region.extent).min() / _WINDOW_MARGIN
-        focal_px = min(fitting_px, _WINDOW_ZOOM * _fine_px_per_rad(camera, self.px_per_rad))
+        fine_px = _fine_px_per_rad(camera, self.px_per_rad)
+        focal_px = min(fitting_px, _WINDOW_ZOOM * fine_px)
         view = View(region.rotation, np.full(2, focal_px), WINDOW_PX)
-        return Sector(Tile(view, -np.pi / 2, np.pi / 2), SamplingMap.of(view, camera))
+        min_px = _SHRUNK_MIN_PX * (focal_px < fine_px)
+        return Sector(Tile(view, -np.pi / 2, np.pi / 2), SamplingMap.of(view, camera), min_px)
 
     def detect(self, frame: DeviceFrame, camera: Camera, up: Array, min_score: float) -> Detections:
         """Candidates in the whole picture, best first."""

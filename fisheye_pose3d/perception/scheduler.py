@@ -16,7 +16,7 @@ from fisheye_pose3d.perception.leads import Leads
 from fisheye_pose3d.perception.movement import Movement
 from fisheye_pose3d.perception.patches import PatchMemory, Recall
 from fisheye_pose3d.perception.pose2d import Look, Pose2D
-from fisheye_pose3d.perception.search import TURN_S, Findings, Job, Search
+from fisheye_pose3d.perception.search import NEAR_RAD, TURN_S, Findings, Job, Search
 from fisheye_pose3d.perception.settings import SHARES, Thresholds
 from fisheye_pose3d.perception.verifier import Candidates, Verifier
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -54,8 +54,6 @@ _ASKEW_DEG = 10.0
 _CROWDED_IOU = 0.15
 # A detection that overlaps a followed person by more is of that person. Weak ones often show only a part.
 _CLAIMED_IOU_BY_SCORE = (0.25, 0.4), (0.2, _ANCHOR_IOU)
-# When time is short, a walker of this extent, who is about 3 m away, has twice the claim of a distant one.
-_NEAR_RAD = 0.6
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class Scheduler:
         self._now_s = self._lens_changed_s = 0.0
         self._carried_s, self._frames_are_close, self._behind = 0.0, False, False
         self._flow: JointFlow | None = None
-        self._active = np.zeros(0, int)
+        self._active, self._newest_key = np.zeros(0, int), 0
         self._movement: Movement
 
     @property
@@ -167,7 +165,8 @@ class Scheduler:
         doubtful = (expected.where.score <= thresholds.min_detection) | (past.score < thresholds.min_score)
         stale = doubtful | (past.seen_s < np.maximum(self._lens_changed_s, past.looked_s))
         urgency = waited_s * np.maximum(np.minimum(pace, 1) / LOOK_S, stale / _REFRESH_S)
-        near = 1 + np.minimum(expected.where.region.extent.max(1) / _NEAR_RAD, 1) * (urgency >= 1)
+        # When time is short, someone near has twice the claim of someone distant.
+        near = 1 + np.minimum(expected.where.region.extent.max(1) / NEAR_RAD, 1) * (urgency >= 1)
         return np.where(followed, urgency * near, past.stirred * expected.resting * waited_s / _WATCH_S)
 
     def _detect(
@@ -181,9 +180,12 @@ class Scheduler:
     ) -> tuple[Findings, float | None]:
         """Runs the searches that outrank the looks. Gives what they found, and the budget that is left."""
         regions, followed = expected.where.region, expected.followed
-        known = followed | expected.resting
+        known, keys = followed | expected.resting, expected.where.key
+        if (arrived := followed & (keys > self._newest_key)).any():
+            self._search.expect_company(regions[arrived])
+            self._newest_key = keys[arrived].max()
         jobs = self._search.jobs(
-            frame.thumbnail, calibration, self._now_s, regions[known], past.stirred[known]
+            frame.thumbnail, calibration, self._now_s, regions[known], past.changed[known] > 0
         )
         unsure = (past.score < thresholds.min_score) | (past.seen_s < past.looked_s)
         due = np.minimum(self._now_s - past.searched_s, _REFRESH_S) / np.where(unsure, TURN_S, _ANCHOR_S)

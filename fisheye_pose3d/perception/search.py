@@ -21,6 +21,9 @@ _BROAD_SHARE, _MAX_WINDOWS = (0.15, 0.04), 3
 # A sector is also searched for anyone who was passed over: after the first time if nothing stirs in it, and
 # sooner by how many people do, whose neighbours' movements they may hide.
 _IDLE_S, _STIRRING_PERSON_S = (20.0, 1.5), 12.0
+# Someone of this extent is about 3 m away. The sectors that they appear in are searched again, each time
+# after this many times as long.
+NEAR_RAD, _RECHECK_GROWTH = 0.6, 3
 # What a sector owes when its view is new: it is due within a second or two.
 _SOON = 0.92
 # A place where something moved and the detector saw nobody goes to the pose network, if it is this large
@@ -66,6 +69,8 @@ class _SectorState:
     owed: float
     """At 1 it is due for anyone who was passed over."""
     changed: bool
+    recheck_s: float = np.inf
+    """How soon it is due again, if someone stirs in it."""
 
 
 class Search:
@@ -92,6 +97,13 @@ class Search:
             len(self._sectors), -1
         )
         self._turn_s = self._served_s = now_s - 2 * TURN_S
+
+    def expect_company(self, newcomers: Region) -> None:
+        """A near person's movement hides a companion's, whom a window that holds both shows too small."""
+        if len(near := newcomers.direction[newcomers.extent.max(1) > NEAR_RAD]):
+            for state in self._sectors:
+                if not state.sector.min_px and state.sector.tile.view.shows(near).any():
+                    state.recheck_s = TURN_S
 
     def jobs(
         self, thumbnail: Array, calibration: Calibration, now_s: float, known: Region, stirring: Array
@@ -143,6 +155,7 @@ class Search:
                 news += wanted
             else:
                 target.searched_s, target.owed, target.changed = self._now_s, 0, False
+                target.recheck_s *= _RECHECK_GROWTH
                 self._movement.searched(target.mask)
                 here = self._detector.search(frame, target.sector, calibration.up, min_score)
                 found, news, sectors = found + here, news + here, [*sectors, target.sector]
@@ -153,6 +166,7 @@ class Search:
         self, target: Region, frame: DeviceFrame, calibration: Calibration, min_score: float
     ) -> tuple[Sector, Detections]:
         """Whoever a window cuts through has a wrong box. If that is who was sought, a wider one is tried."""
+        found = NO_DETECTIONS
         for _ in range(2):
             window = self._detector.window(calibration.camera, target)
             here = self._detector.search(frame, window, calibration.up, min_score)
@@ -160,10 +174,11 @@ class Search:
             cut = here[
                 ~whole & (here.score > _CUT_SCORE) & (overlaps(target[None], here.region)[0] > _SEEN_IOU)
             ]
+            found += here[whole]
             if not cut:
                 break
             target = Region(cut.region.rotation[0], np.maximum(cut.region.extent[0], target.extent) * _WIDER)
-        return window, here[whole]
+        return window, found
 
     def _note_changes(self, elapsed_s: float, stirring: Array) -> None:
         shares = self._masks @ self._movement.unexplained.ravel() / np.maximum(self._masks.sum(1), 1)
@@ -171,6 +186,7 @@ class Search:
         for state, share in zip(self._sectors, shares, strict=True):
             people = np.count_nonzero(state.sector.tile.view.shows(stirring)) if len(stirring) else 0
             state.owed += elapsed_s * (1 / _IDLE_S[moves] + (not moves) * people / _STIRRING_PERSON_S)
+            state.changed |= bool(people) and self._now_s >= state.searched_s + state.recheck_s
             state.changed |= bool(share > _BROAD_SHARE[moves])
 
     def _windows(self, calibration: Calibration) -> list[Job]:
