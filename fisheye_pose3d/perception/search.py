@@ -21,9 +21,9 @@ _BROAD_SHARE, _MAX_WINDOWS = (0.15, 0.04), 3
 # A sector is also searched for anyone who was passed over: after the first time if nothing stirs in it, and
 # sooner by how many people do, whose neighbours' movements they may hide.
 _IDLE_S, _STIRRING_PERSON_S = (20.0, 1.5), 12.0
-# Someone of this extent is about 3 m away. The sectors that they appear in are searched again, each time
+# Someone of this extent, about 3 m away, fills a window. Their sectors are searched again, each time
 # after this many times as long.
-NEAR_RAD, _RECHECK_GROWTH = 0.6, 3
+NEAR_RAD, _RECHECK_GROWTH = 0.5, 3
 # What a sector owes when its view is new: it is due within a second or two.
 _SOON = 0.92
 # A place where something moved and the detector saw nobody goes to the pose network, if it is this large
