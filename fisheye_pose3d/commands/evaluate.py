@@ -58,7 +58,7 @@ def evaluate(
     others = [read_run(compare, pictures=pictures)] if compare else []
     metrics_path, report_path = output / "metrics.json", output / "report.html"
     with (
-        closing(open_truth(dataset, reading.fps, reading.choices(), truth_topic)) as frames,
+        closing(open_truth(dataset, reading.fps, reading.each_choice(), truth_topic)) as frames,
         claiming(output, folder=True),
     ):
         if (told := parse_given(given, frames)) and predictions:

@@ -16,6 +16,7 @@ from fisheye_pose3d.files import is_bag
 from fisheye_pose3d.images import IMAGE_SUFFIXES, Framing
 from fisheye_pose3d.io.address import is_address
 from fisheye_pose3d.io.frames import BagChoices, Source
+from fisheye_pose3d.io.rig_frames import problems_of
 from fisheye_pose3d.io.sources import ImageFiles, open_source
 from fisheye_pose3d.messages.topics import camera_names
 
@@ -46,8 +47,7 @@ class Inputs:
 
     @property
     def problems(self) -> list[str]:
-        """Each once, although a bag's are found through every topic."""
-        return list(dict.fromkeys(line for source in self.sources.values() for line in source.problems))
+        return problems_of(self.sources)
 
 
 @contextmanager

@@ -119,11 +119,6 @@ class SourceOptions:
         pairs = zip(topics, cycle(infos))
         return [BagChoices(topic, info, self.fixed_frame, self.floor_frame) for topic, info in pairs]
 
-    def choices(self) -> "BagChoices":
-        if len(choices := self.each_choice()) > 1:
-            raise InputError("give --topic only once for this input")
-        return choices[0]
-
 
 @dataclass(frozen=True)
 class FrameOptions:

@@ -95,8 +95,8 @@ class SeveralCameras:
     def _rig_pose(self, items: dict[str, SourceFrame]) -> Array | None:
         """From the world to the fixed frame, through the newest picture whose camera is known in both."""
         for name, item in sorted(items.items(), key=lambda pair: -(pair[1].stamp_s or 0)):
-            if item.pose is not None and item.mount is not None and item.mount_frame == self._world:
-                return np.asarray(item.pose @ np.linalg.inv(item.mount))
+            if item.mount_frame == self._world and (by_tf := item.rig_pose) is not None:
+                return by_tf
             pose = _optical_pose(item, self._frame_ids.get(name, ""))
             if pose is not None and (mount := self.engine.poses[name]) is not None:
                 return np.asarray(pose @ np.linalg.inv(mount))

@@ -109,11 +109,15 @@ def _torso_label(person: Field) -> Label:
 
 
 def _world_label(person: Field, cameras: dict[str, RigCamera]) -> Label:
-    joints = joints_3d(person["keypoints_3d"])
-    if not np.isfinite(root := mid_hip(joints)).all():
-        raise ValueError("keypoints_3d must have both hips, by which people are matched")
+    label = in_world(_label(person, np.zeros(5)), joints_3d(person["keypoints_3d"]), cameras)
     if "seen_by" in person:
-        seen_by = [name.text() for name in person["seen_by"]]
-    else:
-        seen_by = [name for name, camera in cameras.items() if camera.sees(root)]
-    return replace(_label(person, np.zeros(5)), joints_cam_m=joints, seen_by=tuple(seen_by))
+        return replace(label, seen_by=tuple(name.text() for name in person["seen_by"]))
+    return label
+
+
+def in_world(label: Label, joints_m: Array, cameras: dict[str, RigCamera]) -> Label:
+    """As a rig's label: with these joints in its world, and seen by the cameras whose pictures hold them."""
+    if not np.isfinite(root := mid_hip(joints_m)).all():
+        raise ValueError("the 3D joints must include both hips, by which people are matched")
+    seen_by = tuple(name for name, camera in cameras.items() if camera.sees(root))
+    return replace(label, joints_cam_m=joints_m, visibility=np.zeros(JOINTS, int), seen_by=seen_by)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,12 @@ import numpy as np
 
 from fisheye_pose3d.datasets.annotations import Label, LabelledImage
 from fisheye_pose3d.geometry.skeleton import JOINTS
+from fisheye_pose3d.io.bags.frames import BagFrames
+from fisheye_pose3d.io.bags.reader import Bag
+from fisheye_pose3d.io.bags.stamped import ByStamp
 from fisheye_pose3d.io.bags.writer import BagWriter
-from fisheye_pose3d.messages.bag_types import make
+from fisheye_pose3d.io.frames import BagChoices
+from fisheye_pose3d.messages.bag_types import SKELETONS, make
 from fisheye_pose3d.messages.builders import person_from
 from fisheye_pose3d.messages.locator import ODOM
 from fisheye_pose3d.results import Frame, Person
@@ -42,6 +47,18 @@ def write_truth_bag(images: Iterable[LabelledImage], folder: Path) -> None:
                 TRUTH_TOPIC: make.skeleton_array(header, Frame(people, truth.camera, pose[2, :3], None)),
             }
             bag.write(stamp_ns, messages)
+
+
+def truth_frames(path: Path, choices: BagChoices) -> BagFrames:
+    """One camera's images, each with its true lens and mount."""
+    return BagFrames(path, replace(choices, floor_frame=choices.floor_frame or TRUTH_FLOOR_FRAME), None)
+
+
+def truth_in(bag: Bag, topic: str | None) -> ByStamp:
+    """The true skeletons. A node's own output is never taken for them unless it is named."""
+    topic = topic or (TRUTH_TOPIC if TRUTH_TOPIC in bag.kinds else None)
+    topics = [one for one in bag.topics(SKELETONS) if topic or not one.endswith("fisheye_pose3d/skeletons")]
+    return ByStamp(bag, bag.choose(topics, topic, "ground truth", "--truth-topic"))
 
 
 def _as_person(label: Label) -> Person:

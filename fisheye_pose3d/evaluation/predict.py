@@ -16,7 +16,8 @@ from fisheye_pose3d.datasets.clips import RigCamera
 from fisheye_pose3d.datasets.ground_truth import TRUTH_TOPIC
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.estimator import PoseEstimator
-from fisheye_pose3d.evaluation.truth import ClipTruth, RigTruth, Truth
+from fisheye_pose3d.evaluation.rig_truth import RigTruth
+from fisheye_pose3d.evaluation.truth import ClipTruth, Truth
 from fisheye_pose3d.files import naming
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
@@ -78,7 +79,7 @@ def parse_given(text: str, frames: Truth) -> set[str]:
 def predict(
     estimator: PoseEstimator, frames: Truth, given: set[str], projection: str = "auto"
 ) -> Generator[Outcome, None, None]:
-    """Several videos go through a rig, and a sequence through one stream; other images are stills."""
+    """Several cameras go through a rig, and a sequence through one stream; other images are stills."""
     if isinstance(frames, RigTruth):
         yield from _through_rig(estimator, frames, given, projection)
         return

@@ -1,24 +1,19 @@
 """Labelled frames, from an annotations file, a clip's or a rig's labels, or a bag with ground truth."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 from fisheye_pose3d.datasets.annotations import LabelledImage, read_dataset
-from fisheye_pose3d.datasets.clips import Clip, RigClip, read_clip
-from fisheye_pose3d.datasets.ground_truth import TRUTH_FLOOR_FRAME, TRUTH_TOPIC, label_from
+from fisheye_pose3d.datasets.clips import Clip, read_clip
+from fisheye_pose3d.datasets.ground_truth import label_from, truth_frames, truth_in
 from fisheye_pose3d.errors import InputError
+from fisheye_pose3d.evaluation.rig_truth import RigTopics, RigTruth, RigVideos
 from fisheye_pose3d.files import is_bag, naming
 from fisheye_pose3d.geometry.arrays import Array
-from fisheye_pose3d.images import Framing, Levels
-from fisheye_pose3d.io.bags.frames import BagFrames
-from fisheye_pose3d.io.bags.stamped import ByStamp
-from fisheye_pose3d.io.frames import BagChoices, Source
-from fisheye_pose3d.io.rig_frames import moments
+from fisheye_pose3d.images import Levels
+from fisheye_pose3d.io.frames import BagChoices
 from fisheye_pose3d.io.sources import open_source
-from fisheye_pose3d.messages.bag_types import SKELETONS
 
 
 class AnnotatedFrames:
@@ -51,22 +46,12 @@ class BagTruth:
     is_sequence = True
 
     def __init__(self, path: Path, choices: BagChoices, topic: str | None) -> None:
-
-        self._frames = BagFrames(
-            path, replace(choices, floor_frame=choices.floor_frame or TRUTH_FLOOR_FRAME), None
-        )
-        bag = self._frames.bag
-        topic = topic or (TRUTH_TOPIC if TRUTH_TOPIC in bag.kinds else None)
-        # A node's own output is never taken for the truth unless it is named.
-        topics = [
-            one for one in bag.topics(SKELETONS) if topic or not one.endswith("fisheye_pose3d/skeletons")
-        ]
-        self._labels = ByStamp(bag, bag.choose(topics, topic, "ground truth", "--truth-topic"))
+        self._frames = truth_frames(path, choices)
+        self._labels = truth_in(self._frames.bag, topic)
         self.paths, self.count, self.problems = self._frames.paths, self._frames.count, self._frames.problems
 
     def __iter__(self) -> Iterator[tuple[LabelledImage, Array]]:
         """Frames that have no ground truth are passed over."""
-
         for frame in self._frames.read_ahead():
             if (message := self._labels.at(frame.stamp_ns)) is None:
                 continue
@@ -102,46 +87,20 @@ class ClipTruth:
         self._frames.close()
 
 
-class RigTruth:
-    """The frames of several videos. One that ends early leaves the others to go on."""
-
-    is_sequence = True
-
-    def __init__(self, path: Path, clip: RigClip, fps: float | None) -> None:
-        self.cameras, self._clip, self._path = clip.cameras, clip, path
-        self.problems: list[str] = []
-        self._videos: dict[str, Source] = {}
-        with ExitStack() as opened:
-            for name, one in clip.cameras.items():
-                video = open_source(one.video, fps or clip.fps, None, Framing(one.lens))
-                self._videos[name], video.problems = opened.enter_context(closing(video)), self.problems
-            self._opened = opened.pop_all()
-        self.paths = [path, *(one.video for one in clip.cameras.values())]
-        self.count = max(video.count for video in self._videos.values())
-
-    def __iter__(self) -> Iterator[tuple[LabelledImage, dict[str, Array]]]:
-        for frames in moments(self._videos, dict.fromkeys(self._videos, 0.0), threading.Event()):
-            first = next(iter(frames.values()))
-            labels, name = self._clip.labels.get(first.index), self._path / f"frame {first.index}"
-            pose = self._clip.rig_poses.get(first.index)
-            truth = LabelledImage(name, 0, 0, labels or [], stamp_s=first.stamp_s, camera_pose=pose)
-            images = {camera: frame.image for camera, frame in frames.items()}
-            yield replace(truth, labelling="none" if labels is None else "roots"), images
-
-    def close(self) -> None:
-        self._opened.close()
-
-
 Truth = AnnotatedFrames | BagTruth | ClipTruth | RigTruth
 
 
 def open_truth(
-    path: Path, fps: float | None = None, choices: BagChoices | None = None, topic: str | None = None
+    path: Path, fps: float | None = None, choices: list[BagChoices] | None = None, topic: str | None = None
 ) -> Truth:
+    """`choices` are a bag's, with one for each camera."""
+    choices = choices or [BagChoices()]
     if path.exists() and is_bag(path) and not (path / "annotations.json").exists():
-        return BagTruth(path, choices or BagChoices(), topic)
+        return RigTopics(path, choices, topic) if len(choices) > 1 else BagTruth(path, choices[0], topic)
+    if len(choices) > 1:
+        raise InputError("--topic is for bags")
     # A clip is named by its labels or by the video beside them, and a rig by its labels or their folder.
     labels = path.with_suffix(".json") if path.is_file() else path / "labels.json"
     if labels.is_file() and (clip := read_clip(labels)):
-        return ClipTruth(labels, clip, fps) if isinstance(clip, Clip) else RigTruth(labels, clip, fps)
+        return ClipTruth(labels, clip, fps) if isinstance(clip, Clip) else RigVideos(labels, clip, fps)
     return AnnotatedFrames(path, fps)

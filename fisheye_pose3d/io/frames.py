@@ -10,6 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.messages.locator import Location
@@ -56,6 +58,11 @@ class SourceFrame:
     @property
     def location(self) -> Location:
         return Location(self.pose, self.up, self.height_m, self.likely_up, mount=self.mount)
+
+    @property
+    def rig_pose(self) -> Array | None:
+        """4x4, from `mount_frame` to the fixed frame, if tf has the camera in both."""
+        return None if self.pose is None or self.mount is None else self.pose @ np.linalg.inv(self.mount)
 
     @property
     def stamp_ns(self) -> int:

@@ -31,6 +31,11 @@ def moments(
     return _recorded(list(sources), lambda name: shifted(name, next(readers[name], None)), span_s, stop)
 
 
+def problems_of(sources: Mapping[str, Source]) -> list[str]:
+    """Each once, although a bag's are found through every topic."""
+    return list(dict.fromkeys(line for source in sources.values() for line in source.problems))
+
+
 def _live(names: list[str], take: _Take, stop: threading.Event) -> Iterator[dict[str, SourceFrame]]:
     while not stop.is_set():
         if frames := {name: frame for name in names if (frame := take(name))}:

@@ -1,6 +1,8 @@
-"""`evaluate` on several videos."""
+"""`evaluate` on several videos, and on several topics of a bag."""
 
 import json
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,10 @@ from fisheye_pose3d.datasets.annotations import LabelledImage
 from fisheye_pose3d.datasets.clips import read_clip
 from fisheye_pose3d.evaluation.predict import CameraOutcome, Outcome
 from fisheye_pose3d.evaluation.summary import Scorer
+from fisheye_pose3d.evaluation.truth import open_truth
 from fisheye_pose3d.geometry.views import turn
+from fisheye_pose3d.io.bags.writer import BagWriter
+from fisheye_pose3d.messages.bag_types import make
 from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
 
 
@@ -77,9 +82,14 @@ def test_labels_of_any_shape_are_read_or_named(tmp_path, document):
             assert "labels.json: " in str(error) and "\n" not in str(error)
 
 
-def test_a_rendered_rig_with_its_poses_and_with_nothing_given(cli, tmp_path):
+@pytest.fixture(scope="module")
+def filmed(made_once):
     recipe = Recipe(frames=5, seed=1, width=640, mount="ceiling", people=3, held_out=True, fps=10, cameras=2)
-    synthesize(recipe, tmp_path / "rig")
+    return made_once("rig", lambda folder: synthesize(recipe, folder))
+
+
+def test_a_rendered_rig_with_its_poses_and_with_nothing_given(cli, tmp_path, filmed):
+    (tmp_path / "rig").symlink_to(filmed)
     assert cli("evaluate", "rig", "--given", "lens,poses", "--warm-up", 0.2, "--output", "posed") == 0
     assert cli("evaluate", "rig/labels.json", "--given", "lens,first-height", "--output", "alone") == 0
     posed, alone = (json.loads((tmp_path / name / "metrics.json").read_text()) for name in ("posed", "alone"))
@@ -88,3 +98,47 @@ def test_a_rendered_rig_with_its_poses_and_with_nothing_given(cli, tmp_path):
     # Half a second places no camera, and the first one's own world is laid on the labels'.
     assert alone["calibration"]["cameras_placed"] == 0.5 and alone["3d"]["mrpe_mm"] < 200
     assert "for a rig, not 'boxes'" in cli("evaluate", "rig", "--given", "boxes", "--output", "none")
+
+
+def write_bag(filmed, folder, late_ns=0, drift_m=0):
+    """The labels are in the first camera's frame, and have its stamps. The second's are `late_ns` later."""
+    with closing(open_truth(filmed)) as frames, closing(BagWriter(folder)) as bag:
+        first = frames.cameras["c0"]
+        for number, (truth, images) in enumerate(frames):
+            stamp_ns = 10**9 + number * 10**8
+            floor = make.header(stamp_ns, "ground_truth_floor")
+            links = [
+                make.transform(floor, name, one.pose[:3, 3] + number * drift_m, one.pose[:3, :3])
+                for name, one in frames.cameras.items()
+            ]
+            people = [
+                replace(person((0, 0, 3), label.person_id), joints=first.from_world(label.joints_cam_m))
+                for label in truth.labels
+            ]
+            skeletons = make.skeleton_array(make.header(stamp_ns, "c0"), frame_of(*people))
+            messages = {"/tf": make.types.TFMessage(transforms=links), "/ground_truth": skeletons}
+            for name, image in images.items():
+                header = make.header(stamp_ns + late_ns * (name == "c1"), name)
+                messages[f"/{name}/camera_info"] = make.camera_info(header, frames.cameras[name].lens)
+                messages[f"/{name}/image"] = make.image(header, image)
+            bag.write(stamp_ns, messages)
+
+
+TOPICS = "--topic", "/c0/image", "--topic", "/c1/image"
+
+
+@pytest.mark.parametrize(("late_ns", "steps"), [(0, 3), (10**6, 6)])
+def test_several_topics_of_a_bag(cli, tmp_path, filmed, late_ns, steps):
+    write_bag(filmed, tmp_path / "bag", late_ns)
+    assert cli("evaluate", "bag", *TOPICS, "--given", "lens,poses", "--warm-up", 0.2, "--output", ".") == 0
+    figures = json.loads((tmp_path / "metrics.json").read_text())
+    assert figures["frames_scored"] == steps and figures["3d"]["recall"] == figures["tracking"]["idf1"] == 1
+    assert figures["3d"]["absolute_error_mm"] < 80 and figures["3d"]["shared_view_mrpe_mm"] < 80
+
+
+def test_a_bag_that_does_not_say_where_the_rigs_cameras_are(cli, tmp_path, filmed):
+    write_bag(filmed, tmp_path / "bag", drift_m=0.1)
+    line = "evaluate", "bag", *TOPICS, "--output", "out"
+    assert "c0 moves in 'ground_truth_floor'; for a robot" in cli(*line)
+    assert "needs a camera_info, and tf from its frame to 'map'" in cli(*line, "--floor-frame", "map")
+    assert "named twice" in cli(*line, "--topic", "c0/image")

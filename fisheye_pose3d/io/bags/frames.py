@@ -41,7 +41,7 @@ class BagFrames(Source):
         self.topic = bag.choose(images, choices.topic, "image", "--topic")
         self._info_topic = self._find_info_topic()
         self._tf_topics = [topic for topic in bag.kinds if topic.rpartition("/")[2] in ("tf", "tf_static")]
-        self._infos, self._locator = InfoReader(self.topic), Locator(choices.fixed_frame, choices.floor_frame)
+        self._infos, self.locator = InfoReader(self.topic), Locator(choices.fixed_frame, choices.floor_frame)
         self._camera: Camera | None = None
         self._info: Record | None = None
         self._unsent: list[tuple[Any, bool]] = []
@@ -132,7 +132,7 @@ class BagFrames(Source):
             if record.topic in self._tf_topics:
                 with suppress(InputError, AttributeError):
                     message, static = self.bag.unpack(record), record.topic.endswith("static")
-                    self._locator.transforms.add(message.transforms, static=static)
+                    self.locator.transforms.add(message.transforms, static=static)
                     self._unsent += [(message, static)] * (static or bool(held))
             else:
                 (held if record.topic == self.topic else lenses).append(record)
@@ -146,7 +146,7 @@ class BagFrames(Source):
             self._warn("info", f"{record.topic} is ignored: {error}")
 
     def _located(self, frame: SourceFrame, stamp_s: float) -> SourceFrame:
-        locator = self._locator
+        locator = self.locator
         if self._choices.in_rig:
             location = locator.locate_in_rig(frame.frame_id, stamp_s)
             location = replace(location, pose=locator.fixed_pose(frame.frame_id, stamp_s, location.problems))
