@@ -61,10 +61,14 @@ class Address:
         return self._parts._replace(netloc=f"{user}{after_user}@{self.host}" if user else self.host).geturl()
 
 
+def address_in(argument: str) -> str:
+    """The part that looks like an address, even a mistyped one, and so may hold a password. Else empty."""
+    return found[0] if (found := re.search(r"\w+:/.*|[^=]+:.*@.*", argument, re.DOTALL)) else ""
+
+
 def without_addresses(message: str, arguments: list[str]) -> str:
-    """For errors that repeat an argument, which may be an address that is mistyped or in the wrong place."""
-    for argument in arguments:
-        if found := re.search(r"\w+:/.*|[^=]+:.*@.*", argument, re.DOTALL):
-            for form in (found[0], repr(found[0])[1:-1], os.path.normpath(found[0])):
-                message = message.replace(form, "<address>")
+    """For messages that repeat an argument, which may be an address that is mistyped or misplaced."""
+    for address in filter(None, map(address_in, arguments)):
+        for form in (address, repr(address)[1:-1], os.path.normpath(address)):
+            message = message.replace(form, "<address>")
     return message

@@ -23,6 +23,7 @@ from launch.utilities import normalize_to_list_of_substitutions, perform_substit
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from fisheye_pose3d.io.address import without_addresses
 from fisheye_pose3d.ros.distributions import distribution, profiles_variable
 from fisheye_pose3d.ros.launch_arguments import plan
 from fisheye_pose3d.ros.parameters import PARAMETERS, Parameter
@@ -116,7 +117,8 @@ def _take_arguments(context: Any, arguments: Mapping[str, Parameter]) -> dict[st
     ]
     passed = {name: table[name] for name in (*own, _INHERITED) if name in table}
     for name in sorted(table.keys() & arguments.keys() - passed.keys()):
-        get_logger(_PACKAGE).info(f"{name}:={table[name]} is not used: it was not passed to this include")
+        unused = f"{name}:={table[name]} is not used: it was not passed to this include"
+        get_logger(_PACKAGE).info(without_addresses(unused, [table[name]]))
 
     # The include has written its arguments to the table. Those that the including files don't have
     # themselves are taken out again.

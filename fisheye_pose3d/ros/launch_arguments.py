@@ -1,5 +1,6 @@
 """What the launch files' arguments mean. It needs no ROS; `launch_actions` hands the result to launch."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import yaml
 
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import reading
+from fisheye_pose3d.io.address import address_in
 from fisheye_pose3d.ros.parameters import (
     NODE_NAME,
     PARAMETERS,
@@ -103,10 +105,10 @@ def plan(arguments: Mapping[str, Parameter], passed: Mapping[str, str], outer_na
 
 
 def _player(values: Mapping[str, Any]) -> tuple[list[str], str]:
-    if not (source := values["input"]):
+    if not (source := os.path.expanduser(values["input"])):
         raise InputError("input:= must name a bag, a video, a folder of images, a webcam or an address")
-    address = source if "://" in source else ""
-    line = [] if address else ["play", str(Path(source).expanduser())]
+    address = source if address_in(source) else ""
+    line = [] if address else ["play", source]
     line += ["--clock", f"--rate={values['rate']}"]
     line += [f"--{name.replace('_', '-')}={values[name]}" for name in ("topic", "frame_id") if values[name]]
     return line + ["--loop"] * values["loop"], address

@@ -85,12 +85,10 @@ def test_replay_plays_into_the_node_on_its_clock():
     assert (result.parameters, result.rviz_frame) == ({"use_sim_time": True}, None)
 
 
-def test_an_address_is_kept_off_the_command_line():
-    result = plan(REPLAY_ARGUMENTS, {"input": "rtsp://me:secret@cam/a", "frame_id": "eye"})
-    assert (result.address, result.player) == (
-        "rtsp://me:secret@cam/a",
-        ["--clock", "--rate=1.0", "--frame-id=eye"],
-    )
+@pytest.mark.parametrize("address", ["rtsp://me:secret@cam/a", "rtsp:/cam/?pwd=secret", "me:secret@cam/a"])
+def test_an_address_is_kept_off_the_command_line_even_if_it_is_mistyped(address):
+    result = plan(REPLAY_ARGUMENTS, {"input": address, "frame_id": "eye"})
+    assert (result.address, result.player) == (address, ["--clock", "--rate=1.0", "--frame-id=eye"])
 
 
 def test_a_rig_needs_its_images_and_one_camera_ignores_a_files(tmp_path):
