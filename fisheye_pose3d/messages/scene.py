@@ -1,12 +1,11 @@
 """People in whichever frame they are published in."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array
-from fisheye_pose3d.geometry.floor_frame import transformed
 from fisheye_pose3d.geometry.skeleton import JOINTS
 from fisheye_pose3d.results import Person
 
@@ -32,17 +31,8 @@ class Scene:
 
     def moved(self, pose: Array) -> "Scene":
         """The same in another frame, by a rigid 4x4. Velocities stay relative to what they were."""
-        turn = pose[:3, :3]
-        people = [
-            replace(
-                person,
-                joints=transformed(pose, person.joints),
-                root_covariance=turn @ person.root_covariance @ turn.T,
-                velocity=turn @ person.velocity,
-            )
-            for person in self.people
-        ]
-        return Scene(people, turn @ self.up, {name: pose @ own for name, own in self.cameras.items()})
+        people = [person.transformed(pose) for person in self.people]
+        return Scene(people, pose[:3, :3] @ self.up, {name: pose @ own for name, own in self.cameras.items()})
 
 
 def all_joints(scene: HasPeople) -> Array:
