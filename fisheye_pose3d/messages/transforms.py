@@ -177,12 +177,12 @@ class TransformBuffer:
     def mount(self, floor_frame: str, camera_frame: str, stamp_s: float) -> tuple[Array, float | None]:
         return mount_of(self.lookup(floor_frame, camera_frame, stamp_s))
 
-    def check_free(self, name: str, parent: str) -> None:
-        """Raise if making `name` a child of `parent` would give it a second parent, or close a loop."""
-        with self._lock:
-            link, chain = self._links.get(name), self._ancestors(tf_name(parent))
-        if name in chain or (link and link.parent != chain[0]):
-            raise TransformError(f"tf already has a frame called {name!r}; choose another level_frame")
+    def check_free(self, name: str, parent: str, children: Iterable[str] = ()) -> None:
+        """Raise if `name` under `parent`, or `children` under it, would get two parents or close a loop."""
+        above = self.ancestors(parent)
+        for frame, wanted in ({name: above[0]} | dict.fromkeys(children, name)).items():
+            if frame in above or self.ancestors(frame)[1:2] not in ([], [wanted]):
+                raise TransformError(f"tf already has a frame called {frame!r}; choose another level_frame")
 
     def ancestors(self, frame: str) -> list[str]:
         """The frame, its parent, and so on up to the root of its tree."""

@@ -116,7 +116,7 @@ class SeveralCameras:
         newest = min(headers, key=lambda one: abs(seconds(one.stamp) - frame.stamp_s))
         header = Header(stamp=newest.stamp, frame_id=self._world)
         links = dict(link for one in headers for link in optical_link(one.frame_id).items())
-        self._tf.publish(header, links, self._level_link(scene.cameras), scene.cameras)
+        self._tf.publish(header, links, self._level_link(scene.cameras), frame.poses)
         seen_by = {number: names[0] for number, names in frame.seen_by.items()}
         return Result(header, scene, np.eye(4), views, seen_by, frame.left_out)
 

@@ -1,6 +1,7 @@
 """The node's side of tf: what it hears, the static frames that it adds, and the frame of its outputs."""
 
 import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -87,14 +88,19 @@ class NodeTf:
             self._statics = None
 
     def publish(
-        self, header: Header, links: dict[str, Link], level: Link | None, under_level: dict[str, Array]
+        self,
+        header: Header,
+        links: dict[str, Link],
+        level: Link | None,
+        under_level: Mapping[str, Array | None],
     ) -> None:
         """Add `links`, which are by child. Once its name is known to be free, also the level frame.
 
-        `level` is that frame's own link, and `under_level` the poses of its children.
+        `level` is that frame's own link, and `under_level` the poses of its children, where known.
         """
-        if self._claims_level(level[0]) if level else self._level_is_ours:
-            children = {f"{self.level}_{name}": (self.level, pose) for name, pose in under_level.items()}
+        poses = {f"{self.level}_{name}": pose for name, pose in under_level.items()}
+        if self._claims_level(level[0], poses) if level else self._level_is_ours:
+            children = {child: (self.level, pose) for child, pose in poses.items() if pose is not None}
             links = links | children | ({self.level: level} if level else {})
         if self._publisher and links and _differ(links, self._sent):
             self._sent = links
@@ -114,10 +120,10 @@ class NodeTf:
             floor = self.locator.pose_in(self._output, header.frame_id, seconds(header.stamp))
         return Header(stamp=header.stamp, frame_id=self._output), floor
 
-    def _claims_level(self, parent: str) -> bool:
+    def _claims_level(self, parent: str, children: Iterable[str]) -> bool:
         if self.level and not self._level_is_ours:
             try:
-                self.locator.transforms.check_free(self.level, parent)
+                self.locator.transforms.check_free(self.level, parent, children)
             except TransformError as error:
                 self.problems = {"level": f"the floor's frame is not published: {error}"}
                 return False

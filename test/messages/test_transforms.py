@@ -114,6 +114,8 @@ def test_the_mount_and_the_names_that_are_taken():
     for name in ("base", "wheel", "eye"):
         with pytest.raises(TransformError, match="already has"):
             buffer.check_free(name, "eye")
+        with pytest.raises(TransformError, match=f"already has a frame called '{name}'"):
+            buffer.check_free("floor", "eye", ["floor_door", name])
 
 
 @pytest.mark.parametrize(
