@@ -42,10 +42,9 @@ def watch(frames, zone: list[float], seconds: float) -> None:
             first_s, last_s = spells.get(person["id"], (now_s, now_s))
             spells[person["id"]] = first_s, now_s
             if last_s - first_s <= seconds < now_s - first_s:
-                where = f"{person['floor_x']}, {person['floor_y']}"
-                print(
-                    f"{now_s:.1f} s: person {person['id']} has lain at {where} for {seconds:g} s", flush=True
-                )
+                x, y = person["floor_x"], person["floor_y"]
+                where = "" if x is None else f" at {x:.1f}, {y:.1f}"
+                print(f"{now_s:.1f} s: person {person['id']} has lain{where} for {seconds:g} s", flush=True)
 
 
 if __name__ == "__main__":

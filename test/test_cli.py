@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import ROOT, SAMPLE, command, results
 
-from fisheye_pose3d.calibration.files.rig_file import read_rig
+from fisheye_pose3d.calibration.files.rig_file import SavedCamera, read_rig, write_rig
 from fisheye_pose3d.calibration.files.store import read_calibration
 from fisheye_pose3d.evaluation.bench import cases
 from fisheye_pose3d.geometry.fitting import angles_deg, ray_error_deg
@@ -201,6 +201,22 @@ def test_calibrate_saves_a_rig_draws_it_and_names_a_camera_that_it_could_not_pla
     rig = read_rig(tmp_path / "rig.yaml")
     assert rig["door"].pose[:3, 3] == pytest.approx((0, 0, 2.8)) and rig["attic"].pose is None
     assert {path.name for path in tmp_path.glob("rig.*")} >= {"rig.plan.png", "rig.door.check.jpg"}
+
+
+def test_a_distance_scales_a_saved_rig_and_a_projection_reaches_every_camera(cli, tmp_path):
+    saved = {}
+    for name, x in (("door", 0), ("attic", 3)):
+        (tmp_path / name).mkdir()
+        cv2.imwrite(f"{name}/0.png", np.zeros((64, 128, 3), np.uint8))
+        saved[name] = SavedCamera(
+            None, np.array([(1, 0, 0, x), (0, -1, 0, 0), (0, 0, -1, 2), (0, 0, 0, 1.0)])
+        )
+    write_rig(saved, tmp_path / "rig.yaml")
+    line = "run", "door", "attic", "--fps", 10, "--camera", "rig.yaml", "--no-draw", "--output", "out"
+    assert cli(*line, "--distance", "door", "attic", 4.5, "--projection", "equirectangular") == 0
+    cameras = results(tmp_path / "out")[0]["cameras"]
+    assert [row[3] for row in cameras["attic"]["pose"]] == pytest.approx([4.5, 0, 3, 1])
+    assert {one["camera"]["projection"] for one in cameras.values()} == {"equirectangular"}
 
 
 def test_the_version(cli, capsys):
