@@ -39,6 +39,11 @@ class Recall(NamedTuple):
     looked_s: Array
     searched_s: Array
 
+    @property
+    def missed(self) -> Array:
+        """Whether the last look found nobody."""
+        return np.asarray(self.seen_s < self.looked_s)
+
 
 @dataclass(frozen=True)
 class _Patches(Batch):

@@ -1,73 +1,38 @@
 """Chooses where the networks look in each frame of a stream. What has not changed costs nothing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, among
-from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import overlaps
+from fisheye_pose3d.perception.anchoring import SURE_DETECTION, anchored, claims, unclaimed
 from fisheye_pose3d.perception.budget import SecondLooks, affordable
 from fisheye_pose3d.perception.detection import Detections, PersonDetector
+from fisheye_pose3d.perception.expected import Expected
 from fisheye_pose3d.perception.flow import NO_SHIFTS, JointFlow, Shifts
 from fisheye_pose3d.perception.leads import Leads
 from fisheye_pose3d.perception.movement import Movement
 from fisheye_pose3d.perception.patches import PatchMemory, Recall
 from fisheye_pose3d.perception.pose2d import Look, Pose2D
-from fisheye_pose3d.perception.search import NEAR_RAD, TURN_S, Findings, Job, Search
+from fisheye_pose3d.perception.search import Findings, Job, Search
 from fisheye_pose3d.perception.settings import SHARES, Thresholds
+from fisheye_pose3d.perception.urgency import LOOK_S, anchor_urgency, lead_urgency, look_urgency
 from fisheye_pose3d.perception.verifier import Candidates, Verifier
 from fisheye_pose3d.runtime.frame import DeviceFrame
 
-# Someone in motion is looked at after this long: in every third frame at 25 or 30 Hz, and every frame at 10.
-LOOK_S = 0.095
-# Someone is in motion once this share of their patch has changed, or a joint moves by this share of their
-# extent in a second. With half as much, they wait four times as long.
-_MOVING_PATCH_SHARE, _MOVING_SPEED = 0.6, 0.1
-# People at desks never keep still, and flow follows their small movements well up to this speed.
-_FIDGETING_SPEED = 0.3
 # Optical flow is no use between frames that are further apart.
 _FLOW_S = 0.6
 # After a longer gap between frames, tracks may have ended although nothing has changed, so all starts anew.
 _GAP_S = 3.0
-# A motionless person is looked at this often all the same, if they are in doubt or the lens has changed.
-_REFRESH_S = 2.0
-# What may be clutter is looked at when it stirs, but no more often than this.
-_WATCH_S = 0.6
-# Left to itself, a walker's crop creeps onto part of the body, so the detector frames it anew this often.
-_ANCHOR_S = 1.0
-# A detection that overlaps a track by the first figure supports it, and by the second becomes its region.
-_SUPPORT_IOU, _ANCHOR_IOU = 0.3, 0.45
-# A detection that is shorter than this share of a pose with such a score shows only a part of that person.
-_PART_SHARE, _CLEAR_SCORE = 0.85, 0.7
-# A search that misses a track leaves this much of its detection score, or a false alarm would last forever.
-_MISSED_SUPPORT = 0.6
-# The detector is seldom this sure of clutter. An old detection vouches for no more once the body has moved.
-_SURE_DETECTION = 0.5
 # Views that are off by less than this, in up and in the lens, are as good as upright.
 _REPLAN_DEG, _REPLAN_SHARE = 2.0, 0.01
 # Views that were off by more than this may have hidden people, so all are searched again at once.
 _ASKEW_DEG = 10.0
 # Something faint that overlaps a person by more is taken for a part of them, or for their chair.
 _CROWDED_IOU = 0.15
-# A detection that overlaps a followed person by more is of that person. Weak ones often show only a part.
-_CLAIMED_IOU_BY_SCORE = (0.25, 0.4), (0.2, _ANCHOR_IOU)
-
-
-@dataclass(frozen=True)
-class Expected(Batch):
-    """Regions in which the caller expects someone, or suspects it."""
-
-    where: Detections
-    followed: Array
-    """Whether someone was there a moment ago. Other regions are only watched."""
-    resting: Array
-    """Whether they kept still."""
-    seated: Array
-    seniority: Array
-    """Lower for those who have been known longer; infinite for what may be clutter."""
 
 
 class Scheduler:
@@ -81,9 +46,12 @@ class Scheduler:
         self._camera: Camera | None = None
         self._thresholds = Thresholds()
         self._now_s = self._lens_changed_s = 0.0
-        self._carried_s, self._frames_are_close, self._behind = 0.0, False, False
+        self._carried_s, self._frames_are_close = 0.0, False
+        self._behind = False
+        """Whether the budget has left a job undone, so that the next frame can't be carried."""
         self._flow: JointFlow | None = None
         self._active, self._newest_key = np.zeros(0, int), 0
+        """The keys whose joints move, and the highest key that has been followed."""
         self._movement: Movement
 
     @property
@@ -116,13 +84,13 @@ class Scheduler:
         self._advance(frame, calibration, elapsed_s)
         past = self._memory.recall(expected.where.key, frame.thumbnail)
         self._active = expected.where.key[expected.followed & ((past.changed > 0) | ~expected.resting)]
-        urgency = self._look_urgency(expected, past, thresholds)
+        urgency = look_urgency(expected, past, self._now_s, self._lens_changed_s, thresholds)
         findings, budget_s = self._detect(frame, calibration, expected, past, urgency, thresholds)
-        where = _anchored(expected.where, findings, past, thresholds.min_detection)
-        self._memory.note_searches(where.key[findings.covered], self._now_s)
-        looked, new = self._choose(replace(expected, where=where), findings, urgency, budget_s)
-        self._memory.note_looks(where.key[looked], frame.thumbnail, self._now_s)
-        return self._orders(replace(expected, where=where), past, looked, new, thresholds)
+        expected = replace(expected, where=anchored(expected.where, findings, past, thresholds.min_detection))
+        looked, new = self._choose(expected, findings, urgency, budget_s)
+        self._memory.note_searches(expected.where.key[findings.covered], self._now_s)
+        self._memory.note_looks(expected.where.key[looked], frame.thumbnail, self._now_s)
+        return self._orders(expected, past, looked, new, thresholds)
 
     def remember(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D, keys: Array) -> None:
         """`keys` name the regions in which `poses` will be expected from now on; 0 for none."""
@@ -136,7 +104,7 @@ class Scheduler:
         return self._camera is not None and _alike(camera, self._camera)
 
     def _advance(self, frame: DeviceFrame, calibration: Calibration, elapsed_s: float) -> None:
-        self._now_s += min(elapsed_s, 2 * _REFRESH_S)
+        self._now_s += min(elapsed_s, _GAP_S)
         self._frames_are_close, self._carried_s = elapsed_s - self._carried_s < LOOK_S, 0.0
         if self._flow and elapsed_s < _FLOW_S and self._has_lens(calibration.camera):
             self._memory.move(*self._flow.shifts(frame.image))
@@ -146,36 +114,13 @@ class Scheduler:
         if calibration.camera != self._camera:
             self._camera, self._lens_changed_s = calibration.camera, self._now_s
 
-    def _look_urgency(self, expected: Expected, past: Recall, thresholds: Thresholds) -> Array:
-        """For each expected region, 1 or more once a look is due."""
-        waited_s, followed = np.minimum(self._now_s - past.looked_s, 2 * _REFRESH_S), expected.followed
-        speed = past.moved / np.maximum(waited_s, LOOK_S)
-        pace = (
-            np.maximum(
-                past.changed / _MOVING_PATCH_SHARE,
-                speed / np.where(expected.seated, _FIDGETING_SPEED, _MOVING_SPEED),
-            )
-            ** 2
-        )
-        pace = np.maximum(pace, ~expected.resting)
-        pace = np.where(
-            past.present & (past.seen_s >= past.looked_s), np.minimum(pace, 1), ~past.present + pace / 4
-        )
-        # The student goes on believing in a crop that has crept onto clutter, but the detector doesn't.
-        doubtful = (expected.where.score <= thresholds.min_detection) | (past.score < thresholds.min_score)
-        stale = doubtful | (past.seen_s < np.maximum(self._lens_changed_s, past.looked_s))
-        urgency = waited_s * np.maximum(np.minimum(pace, 1) / LOOK_S, stale / _REFRESH_S)
-        # When time is short, someone near has twice the claim of someone distant.
-        near = 1 + np.minimum(expected.where.region.extent.max(1) / NEAR_RAD, 1) * (urgency >= 1)
-        return np.where(followed, urgency * near, past.stirred * expected.resting * waited_s / _WATCH_S)
-
     def _detect(
         self,
         frame: DeviceFrame,
         calibration: Calibration,
         expected: Expected,
         past: Recall,
-        look_urgency: Array,
+        rival_urgency: Array,
         thresholds: Thresholds,
     ) -> tuple[Findings, float | None]:
         """Runs the searches that outrank the looks. Gives what they found, and the budget that is left."""
@@ -187,16 +132,14 @@ class Scheduler:
         jobs = self._search.jobs(
             frame.thumbnail, calibration, self._now_s, regions[known], past.changed[known] > 0
         )
-        unsure = (past.score < thresholds.min_score) | (past.seen_s < past.looked_s)
-        due = np.minimum(self._now_s - past.searched_s, _REFRESH_S) / np.where(unsure, TURN_S, _ANCHOR_S)
-        drifting = (followed | ~expected.resting) & ~past.present & (due >= 1)
-        jobs += [Job(due[row], regions[row]) for row in np.flatnonzero(drifting)]
+        urgency = anchor_urgency(expected, past, self._now_s, thresholds)
+        jobs += [Job(urgency[row], regions[row]) for row in np.flatnonzero(urgency >= 1)]
         if not jobs:
             self._behind = False
             return Findings.nothing(len(expected)), self.budget_s
         costs_s = np.array([job.pixels for job in jobs]) * self._detector.network.seconds_a_pixel
         chosen = affordable(
-            np.append([job.urgency for job in jobs], look_urgency),
+            np.append([job.urgency for job in jobs], rival_urgency),
             np.append(costs_s, np.full(len(expected), self._verifier.look_s)),
             self.budget_s,
         )[: len(jobs)]
@@ -209,16 +152,15 @@ class Scheduler:
     ) -> tuple[Array, Detections]:
         """Which expected regions are looked at now, and which new ones."""
         where, followed, verifier = expected.where, expected.followed, self._verifier
-        if news := findings.news:
+        if findings.news:
             self._leads.forget(None if self.camera_moves else where.region[followed])
-            shared = _best_overlaps(where, news)[followed].max(0, initial=0)
-            self._leads.add(news[shared <= np.interp(news.score, *_CLAIMED_IOU_BY_SCORE)], self._now_s)
+            self._leads.add(unclaimed(findings.news, expected), self._now_s)
         leads, waited_s = self._leads.waiting(self._now_s)
         # A detection in a watched region is taken for that region's, so that its evidence adds up.
-        claims = _best_overlaps(where, leads) > _ANCHOR_IOU
-        taken = claims.any(0)
-        urgency = np.maximum(urgency, claims.any(1) & ~followed)
-        urgency = np.append(urgency, ~taken * (1 + 8 * leads.score) * (1 + waited_s / TURN_S))
+        claimed = claims(where, leads)
+        taken, urgency = claimed.any(0), np.maximum(urgency, claimed.any(1) & ~followed)
+        urgency = np.append(urgency, ~taken * lead_urgency(leads, waited_s))
+        # A detection's score is about the chance that it will need a second look.
         costs_s = verifier.look_s + np.append(0 * where.score, leads.score) * verifier.second_look_s
         chosen = affordable(urgency, costs_s, budget_s)
         self._behind |= bool((~chosen & (urgency >= 1)).any())
@@ -232,21 +174,16 @@ class Scheduler:
         self, expected: Expected, past: Recall, looked: Array, leads: Detections, thresholds: Thresholds
     ) -> Candidates:
         """What the looks must score, and what stands where they find nobody or there are none."""
-        where, followed, resting, min_score = (
-            expected.where,
-            expected.followed,
-            expected.resting,
-            thresholds.min_score,
-        )
-        tracked, watched = looked & followed, looked & ~followed
+        where, followed, resting = expected.where, expected.followed, expected.resting
+        tracked, watched, min_score = looked & followed, looked & ~followed, thresholds.min_score
         new = where[watched] + leads
         # Someone faint is worth a second look only where a fixed camera can go on to see them stir.
         lenient = overlaps(new.region, where.region[followed]).max(1, initial=0) < _CROWDED_IOU
         lenient[: watched.sum()] &= past.stirred[watched]
-        faint = SHARES.faint * (new.score < _SURE_DETECTION)
+        faint = SHARES.faint * (new.score < SURE_DETECTION)
         unsupported = (where.score <= thresholds.min_detection) & resting
         at_rest = past.present & resting & ~((past.changed > 0) & self.camera_moves)
-        stands = at_rest | (followed & ~looked & (past.seen_s >= past.looked_s) & np.isfinite(past.seen_s))
+        stands = at_rest | (followed & ~looked & ~past.missed & np.isfinite(past.seen_s))
         seniors = np.flatnonzero(resting & np.isfinite(expected.seniority))
         return Candidates(
             new=new,
@@ -287,25 +224,3 @@ class Scheduler:
 def _alike(camera: Camera, other: Camera) -> bool:
     same_size = (camera.width, camera.height) == (other.width, other.height)
     return camera == other or (same_size and camera.change_from(other) < _REPLAN_SHARE)
-
-
-def _anchored(expected: Detections, findings: Findings, past: Recall, min_detection: float) -> Detections:
-    """With the detector's latest region and score for each, where it has searched."""
-    held = np.where(past.present, expected.score, np.minimum(expected.score, _SURE_DETECTION))
-    held, found = np.where(findings.covered, _MISSED_SUPPORT * held, held), findings.found
-    if not found:
-        return replace(expected, score=np.maximum(held, min_detection))
-    shared, rows = _best_overlaps(expected, found), np.arange(len(expected))
-    part = found.region.extent.max(1) < _PART_SHARE * expected.region.extent.max(1, keepdims=True)
-    tracks, anchors = ((shared > _ANCHOR_IOU) & ~(part & (past.score[:, None] > _CLEAR_SCORE))).nonzero()
-    rows[tracks] = len(expected) + anchors
-    support = ((shared > _SUPPORT_IOU) * found.score).max(1, initial=min_detection)
-    return Detections((expected.region + found.region)[rows], np.maximum(support, held), expected.key)
-
-
-def _best_overlaps(expected: Detections, found: Detections) -> Array:
-    """Each of `found`, a column, counts only for the expected region that it overlaps most."""
-    if not (expected and found):
-        return np.zeros((len(expected), len(found)))
-    shared = overlaps(expected.region, found.region)
-    return shared * (shared == shared.max(0))

@@ -53,7 +53,7 @@ class Findings(NamedTuple):
     covered: Array
     """For each of the regions asked about: whether someone there should have been among `found`."""
     news: Detections
-    """What may be someone new: all in a sector, and in a window what prompted it, detected or not."""
+    """What may be someone new: all of `found`, but of a window on a change only what made that change."""
 
     @staticmethod
     def nothing(asked: int) -> "Findings":
@@ -134,33 +134,37 @@ class Search:
     ) -> Findings:
         found, news, sectors = NO_DETECTIONS, NO_DETECTIONS, list[Sector]()
         for _, target, blob in jobs:
-            if isinstance(target, Region):
-                # Nearby changes share a window.
-                if not any(sector.holds(target[None])[0] for sector in sectors if blob is not None):
-                    sector, here = self._search_round(target, frame, calibration, min_score)
-                    found, sectors = found + here, [*sectors, sector]
-                if blob is None:  # A known person's own movement hides a neighbour's.
-                    wanted = here
-                else:
-                    wanted = found[overlaps(target[None], found.region)[0] > _SEEN_IOU]
-                    self._movement.searched(blob)
-                    self._movement.rest(blob, self._now_s)
-                    self._served_s = self._now_s
-                    if (
-                        not wanted
-                        and np.count_nonzero(blob) >= _BLIND_PIXELS
-                        and not self._movement.camera_moves
-                    ):
-                        wanted = Detections(target[None], np.full(1, min_score), np.zeros(1, int))
-                news += wanted
-            else:
-                target.searched_s, target.owed, target.changed = self._now_s, 0, False
-                target.recheck_s *= _RECHECK_GROWTH
-                self._movement.searched(target.mask)
-                here = self._detector.search(frame, target.sector, calibration.up, min_score)
-                found, news, sectors = found + here, news + here, [*sectors, target.sector]
+            here = NO_DETECTIONS
+            if not isinstance(target, Region):
+                here = self._search_whole(target, frame, calibration, min_score)
+                sectors.append(target.sector)
+            elif blob is None or not any(sector.holds(target[None])[0] for sector in sectors):
+                window, here = self._search_round(target, frame, calibration, min_score)
+                sectors.append(window)
+            found += here
+            if isinstance(target, Region) and blob is not None:
+                here = self._explain(blob, target, found, min_score)
+            news += here
         covered = np.reshape([sector.holds(asked) for sector in sectors], (len(sectors), len(asked))).any(0)
         return Findings(found.distinct(), np.asarray(covered), news.distinct())
+
+    def _search_whole(
+        self, state: _SectorState, frame: DeviceFrame, calibration: Calibration, min_score: float
+    ) -> Detections:
+        state.searched_s, state.owed, state.changed = self._now_s, 0, False
+        state.recheck_s *= _RECHECK_GROWTH
+        self._movement.searched(state.mask)
+        return self._detector.search(frame, state.sector, calibration.up, min_score)
+
+    def _explain(self, blob: Array, place: Region, found: Detections, min_score: float) -> Detections:
+        """Those of `found` who may have changed these pixels; or else the place itself, as a weak one."""
+        movement, self._served_s = self._movement, self._now_s
+        movement.searched(blob)
+        movement.rest(blob, self._now_s)
+        there = found[overlaps(place[None], found.region)[0] > _SEEN_IOU]
+        if there or movement.camera_moves or np.count_nonzero(blob) < _BLIND_PIXELS:
+            return there
+        return Detections(place[None], np.full(1, min_score), np.zeros(1, int))
 
     def _search_round(
         self, target: Region, frame: DeviceFrame, calibration: Calibration, min_score: float

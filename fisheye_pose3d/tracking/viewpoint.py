@@ -10,8 +10,8 @@ from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.geometry.views import look_at
 from fisheye_pose3d.perception.detection import Detections
+from fisheye_pose3d.perception.expected import Expected
 from fisheye_pose3d.perception.placement import Observations
-from fisheye_pose3d.perception.scheduler import Expected
 from fisheye_pose3d.perception.settings import UNSEEN_S
 from fisheye_pose3d.results import People
 from fisheye_pose3d.tracking.appearance import Appearance

@@ -8,8 +8,8 @@ from operator import add
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, among
+from fisheye_pose3d.perception.expected import Expected
 from fisheye_pose3d.perception.placement import Observations
-from fisheye_pose3d.perception.scheduler import Expected
 from fisheye_pose3d.tracking.carrying import Reported
 from fisheye_pose3d.tracking.matching import match_views
 from fisheye_pose3d.tracking.moment import Moment

@@ -1,0 +1,56 @@
+"""Which detections are of people who are already expected, and what they say of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.regions import overlaps
+from fisheye_pose3d.perception.detection import Detections
+from fisheye_pose3d.perception.expected import Expected
+from fisheye_pose3d.perception.patches import Recall
+from fisheye_pose3d.perception.search import Findings
+
+# A detection that overlaps a track by the first figure supports it, and by the second becomes its region.
+_SUPPORT_IOU, _ANCHOR_IOU = 0.3, 0.45
+# A detection that is shorter than this share of a pose with such a score shows only a part of that person.
+_PART_SHARE, _CLEAR_SCORE = 0.85, 0.7
+# A search that misses a track leaves this much of its detection score, or a false alarm would last forever.
+_MISSED_SUPPORT = 0.6
+# The detector is seldom this sure of clutter. An old detection vouches for no more once the body has moved.
+SURE_DETECTION = 0.5
+# A detection that overlaps a followed person by more is of that person. Weak ones often show only a part.
+_CLAIMED_IOU_BY_SCORE = (0.25, 0.4), (0.2, _ANCHOR_IOU)
+
+
+def anchored(expected: Detections, findings: Findings, past: Recall, min_detection: float) -> Detections:
+    """With the detector's latest region and score for each, where it has searched."""
+    held = np.where(past.present, expected.score, np.minimum(expected.score, SURE_DETECTION))
+    held, found = np.where(findings.covered, _MISSED_SUPPORT * held, held), findings.found
+    if not found:
+        return replace(expected, score=np.maximum(held, min_detection))
+    shared, rows = _best_overlaps(expected, found), np.arange(len(expected))
+    part = found.region.extent.max(1) < _PART_SHARE * expected.region.extent.max(1, keepdims=True)
+    tracks, anchors = ((shared > _ANCHOR_IOU) & ~(part & (past.score[:, None] > _CLEAR_SCORE))).nonzero()
+    rows[tracks] = len(expected) + anchors
+    support = ((shared > _SUPPORT_IOU) * found.score).max(1, initial=min_detection)
+    return Detections((expected.region + found.region)[rows], np.maximum(support, held), expected.key)
+
+
+def unclaimed(found: Detections, expected: Expected) -> Detections:
+    """Those that are not of someone who is followed."""
+    shared = _best_overlaps(expected.where, found)[expected.followed].max(0, initial=0)
+    return found[shared <= np.interp(found.score, *_CLAIMED_IOU_BY_SCORE)]
+
+
+def claims(expected: Detections, found: Detections) -> Array:
+    """Whether expected region i is the one that detection j continues."""
+    return _best_overlaps(expected, found) > _ANCHOR_IOU
+
+
+def _best_overlaps(expected: Detections, found: Detections) -> Array:
+    """Each of `found`, a column, counts only for the expected region that it overlaps most."""
+    if not (expected and found):
+        return np.zeros((len(expected), len(found)))
+    shared = overlaps(expected.region, found.region)
+    return shared * (shared == shared.max(0))
