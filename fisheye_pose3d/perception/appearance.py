@@ -29,6 +29,15 @@ _LAB_WEIGHTS = np.array([0.4, 1, 1]) / 30
 _PATCH_SHARE = 0.016
 _TAPS = np.mgrid[-1:2, -1:2].reshape(2, -1).T
 PARTS = len(_POOLING)
+# Suits and winter coats are under this lightness, of 255, and this chroma. Such people all look alike.
+_DARK_LIGHTNESS, _GREY_CHROMA, _SEEN_WEIGHT = 90, 15, 0.1
+
+
+def is_drab(colours: Array) -> Array:
+    """For `body_colours` (n, 5, 4): whether the clothes that were seen are dark and colourless throughout."""
+    lab, seen = colours[:, 1:, :3] / _LAB_WEIGHTS - (0, 128, 128), colours[:, 1:, 3] > _SEEN_WEIGHT
+    telling = (lab[..., 0] > _DARK_LIGHTNESS) | (np.hypot(lab[..., 1], lab[..., 2]) > _GREY_CHROMA)
+    return np.asarray(~(telling & seen).any(1))
 
 
 def body_colours(frame: DeviceFrame, camera: Camera, rays: Array, confidence: Array, extent: Array) -> Array:

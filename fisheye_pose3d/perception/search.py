@@ -29,6 +29,8 @@ _SOON = 0.92
 # A place where something moved and the detector saw nobody goes to the pose network, if it is this large
 # in thumbnail pixels.
 _BLIND_PIXELS, _SEEN_IOU = 8, 0.1
+# In a window on a change, a weaker detection that did not make the change is clutter.
+_BYSTANDER_SCORE = 0.35
 # A box that is cut off, and scores this much, earns a window that is wider by this factor.
 _CUT_SCORE, _WIDER = 0.3, 1.3
 
@@ -53,7 +55,7 @@ class Findings(NamedTuple):
     covered: Array
     """For each of the regions asked about: whether someone there should have been among `found`."""
     news: Detections
-    """What may be someone new: all of `found`, but of a window on a change only what made that change."""
+    """What may be someone new: most of `found`, and places where something moved undetected."""
 
     @staticmethod
     def nothing(asked: int) -> "Findings":
@@ -143,7 +145,7 @@ class Search:
                 sectors.append(window)
             found += here
             if isinstance(target, Region) and blob is not None:
-                here = self._explain(blob, target, found, min_score)
+                here = here[here.score > _BYSTANDER_SCORE] + self._explain(blob, target, found, min_score)
             news += here
         covered = np.reshape([sector.holds(asked) for sector in sectors], (len(sectors), len(asked))).any(0)
         return Findings(found.distinct(), np.asarray(covered), news.distinct())

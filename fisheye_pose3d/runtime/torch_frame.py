@@ -1,6 +1,7 @@
 """Samples views where the networks run, so that a frame crosses to the GPU once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,15 @@ from fisheye_pose3d.runtime.frame import DeviceFrame
 class TorchFrame(DeviceFrame):
     def __init__(self, image: Array, device: torch.device) -> None:
         super().__init__(image)
-        self._levels = [torch.tensor(image, device=device).permute(2, 0, 1)[None].float()]
+        self._device = device
+
+    @cached_property
+    def _levels(self) -> list[torch.Tensor]:
+        """The frame and its halvings. One that no network looks at is never uploaded."""
+        return [torch.tensor(self.image, device=self._device).permute(2, 0, 1)[None].float()]
 
     def sample(self, maps: Sequence[SamplingMap], *, mirror: bool = False) -> Any:
-        (width, height), device = maps[0].size, self._levels[0].device
+        (width, height), device = maps[0].size, self._device
         if any(where.exact is not None for where in maps):  # A map across a seam can't be interpolated.
             return torch.tensor(super().sample(maps, mirror=mirror), device=device)
         levels = np.array([where.level for where in maps])

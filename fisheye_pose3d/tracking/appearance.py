@@ -6,6 +6,7 @@ import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, unit
 from fisheye_pose3d.geometry.batch import Batch
+from fisheye_pose3d.perception.appearance import is_drab
 
 # Each look's share in what is remembered: one odd frame changes little.
 _RATE = 0.15
@@ -18,6 +19,10 @@ _FEATURE_WEIGHT, _MAX_FEATURE_DISTANCE = 1.5, 0.25
 class Appearance(Batch):
     colours: Array
     features: Array
+
+    @property
+    def drab(self) -> Array:
+        return is_drab(self.colours)
 
     def distances(self, other: "Appearance") -> Array:
         """For each pair: about 0.2 for one person, and 1 for two in other clothes."""

@@ -31,7 +31,7 @@ _UNEXPECTED_M, _CLEARLY_SAME, _CLEARLY_CLOSER = 0.7, 0.5, 0.75
 # After this long, another person may have stepped into their place, so they must look the same there too.
 _STEP_S = 1.0
 # Where people come and go, as at a door, the next in a dark suit is often within `_CLEARLY_SAME`.
-_SAME_AFTER_ABSENCE = 0.3
+_SAME_AFTER_ABSENCE = 0.25
 
 
 def associate(tracks: Tracks, seen: WorldObservations, plain: Array) -> tuple[Array, Array]:
@@ -83,7 +83,11 @@ def _may_resume(tracks: Tracks, seen: WorldObservations, gap: Array, unlike: Arr
     known = np.vstack(
         [np.where(((tracks.id > 0) & ~tracks.vacated)[:, None], unlike, np.inf), np.full(len(seen), np.inf)]
     )
-    same = np.where(tracks.settled | (tracks.absent_s < _STEP_S), _CLEARLY_SAME, _SAME_AFTER_ABSENCE)[:, None]
+    same = np.where(
+        tracks.settled | (tracks.absent_s < _STEP_S) | ~tracks.appearance.drab,
+        _CLEARLY_SAME,
+        _SAME_AFTER_ABSENCE,
+    )[:, None]
     clear = unlike < np.minimum(same, _CLEARLY_CLOSER * np.sort(known, 0)[1])
     unchanged = (tracks.unseen_s[:, None] < _STEP_S) | (unlike < same)
     return np.asarray(reachable & (clear | (unchanged & (seen.sideways_m(gap) < _UNEXPECTED_M))))

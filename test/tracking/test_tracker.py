@@ -264,6 +264,20 @@ def test_someone_who_comes_back_is_recognised_unless_another_looks_the_same(othe
     assert sorted(person.id for person in people) == [1, 2 if recognised else 3]
 
 
+@pytest.mark.parametrize(
+    ("lab", "place", "recognised"),
+    [((1, 0, 0), 3, True), ((0.1, 128 / 30, 128 / 30), 3, False), ((1, 0, 0), 40, False)],
+    ids=["in colours", "in black", "too far to have walked"],
+)
+def test_only_someone_who_can_be_told_apart_and_could_have_come_is_recognised(lab, place, recognised):
+    bench = Bench()
+    for step in range(60):
+        body = bench.body((0 if step < 10 else place, 0, 3))
+        body.pose2d.colours[..., :3] = lab
+        people = bench.step(*[body] * (not 10 <= step < 50), elapsed_s=0.2)
+    assert [person.id for person in people] == [1 if recognised else 2]
+
+
 def test_looks_count_by_their_spacing_whatever_the_frame_rate():
     bench = Bench()
     for _ in range(300):
