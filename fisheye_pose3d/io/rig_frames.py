@@ -20,7 +20,7 @@ def moments(
     first = next(iter(sources.values()))
 
     def shifted(name: str, frame: SourceFrame | None) -> SourceFrame | None:
-        return frame and replace(frame, stamp_s=(frame.stamp_s or 0) + offsets_s[name])
+        return frame and _later(frame, offsets_s[name])
 
     if first.live:
         return islice(
@@ -48,8 +48,15 @@ def _recorded(
     names: list[str], take: _Take, span_s: float, stop: threading.Event
 ) -> Iterator[dict[str, SourceFrame]]:
     heads = {name: take(name) for name in names}
+    # A bag can't hold a time before 0, which a negative offset gives to a video's first frames.
+    early_s = -min([0, *(frame.stamp_s or 0 for frame in heads.values() if frame)])
     while not stop.is_set() and (waiting := {name: frame for name, frame in heads.items() if frame}):
         until_s = min(frame.stamp_s or 0 for frame in waiting.values()) + span_s
         frames = {name: frame for name, frame in waiting.items() if (frame.stamp_s or 0) <= until_s}
-        yield frames
+        yield {name: _later(frame, early_s) for name, frame in frames.items()}
         heads |= {name: take(name) for name in frames}
+
+
+def _later(frame: SourceFrame, by_s: float) -> SourceFrame:
+    """The stamp of its message is dropped, since the results' messages would carry it as it was."""
+    return replace(frame, stamp_s=(frame.stamp_s or 0) + by_s, header_ns=None) if by_s else frame
