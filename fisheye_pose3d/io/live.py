@@ -53,6 +53,12 @@ class LiveCamera(Source):
         self._closed.set()
         self._thread.join(1.0)  # It may be waiting for a silent camera.
 
+    def note(self, problem: str) -> None:
+        """The first is said at once. The others are listed at the end, which may be days away."""
+        if not self.problems:
+            _log.warning("%s", problem)
+        super().note(problem)
+
     def __iter__(self) -> Iterator[SourceFrame]:
         return self.read_ahead()
 

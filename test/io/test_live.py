@@ -130,6 +130,13 @@ def test_a_live_rig_goes_on_without_a_lost_camera(camera):
         until(lambda: all(list(next(steps)) == ["camera1"] for _ in range(5)))
 
 
+def test_the_first_frame_that_cannot_be_used_is_named_at_once(camera, caplog):
+    with closing(open_source(camera.url, None)) as source:
+        for index in range(3):
+            source.note(f"frame {index}: the lens is for another shape")
+    assert caplog.messages == source.problems[:1] and len(source.problems) == 3
+
+
 def test_the_password_may_be_in_the_environment(camera, monkeypatch):
     with pytest.raises(InputError, match="401"):
         open_source(f"http://admin@{camera.host}/", None)
