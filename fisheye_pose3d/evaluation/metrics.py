@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from fisheye_pose3d.datasets.annotations import Label
 from fisheye_pose3d.evaluation.matching import MIN_IOU, Matching, ignored, joint_errors, rotated_iou
 from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.posture import POSTURES
 from fisheye_pose3d.geometry.skeleton import LIMBS, mid_hip
 from fisheye_pose3d.results import Person
 
@@ -52,7 +53,9 @@ def count_false(tally: Tally, group: str, matching: Matching) -> None:
 
 
 def count_postures(tally: Tally, group: str, matching: Matching) -> None:
-    right = [label.posture == person.posture for label, person in matching.pairs if label.posture]
+    """A word that is none of ours, such as "kneeling", could never be matched, so it is not scored."""
+    words = [((label.posture or "").strip().lower(), person.posture) for label, person in matching.pairs]
+    right = [true == found for true, found in words if true in POSTURES]
     tally.mean((group, "posture_accuracy"), sum(right), len(right))
 
 

@@ -29,7 +29,7 @@ def test_a_worked_case(tmp_path):
     """Id 1 hops from the first person to the second, and sits down there."""
     left, right, far = (person((x, 0, 3)).pixels for x in (-1, 1, 3))
     people = [
-        torso(left, 1, posture="standing"),
+        torso(left, 1, posture="Standing "),
         torso(right, 2, posture="standing"),
         torso(far + 18, 3, ignore=1),
     ]
