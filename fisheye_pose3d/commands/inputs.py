@@ -54,7 +54,7 @@ class Inputs:
 def opened(
     texts: list[str], known: CameraOptions, reading: SourceOptions, *, turn: bool = True
 ) -> Iterator[Inputs]:
-    """`turn` is `Framing`'s."""
+    """Without `turn`, pictures stay as they are stored, whatever rotation their files ask for."""
     stills = _stills(texts)
     cameras = _cameras(texts[:1] if stills else texts, reading)
     files, is_rig = known.camera or [], len(cameras) > 1

@@ -87,7 +87,7 @@ class SeveralCameras:
                 yield floor.rig_step(whole, frame, views, rig_pose)
 
     def _sighting(self, item: SourceFrame) -> Sighting:
-        """Each topic finds a floor frame by itself. Poses in another than the first are not taken."""
+        """The first floor frame that tf gives for any camera is the world. A pose in another is not used."""
         self._world = self._world or item.mount_frame
         location = item.location if item.mount_frame == self._world else replace(item.location, mount=None)
         return Sighting(item.image, item.stamp_s or 0, item.frame_id, item.camera, location)

@@ -12,6 +12,7 @@ from fisheye_pose3d.evaluation.predict import CameraOutcome, Outcome
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.regions import enclosing_box
 from fisheye_pose3d.viz.drawing import blank, overlay
+from fisheye_pose3d.viz.mosaic import caption
 
 # Longer sides, in pixels: a frame that is enlarged fills a screen, and a crop shows a person's neighbours.
 _FRAME_PX, _CROP_PX = 1400, 220
@@ -84,8 +85,7 @@ def _tile(camera: CameraOutcome, matching: Matching, *, pictures: bool) -> Drawi
     canvas = cv2.resize(
         overlay(image, camera.frame) if camera.frame else image, size, interpolation=cv2.INTER_AREA
     )
-    for ink, width in (((0, 0, 0), 4), (_TRUE, 2)):
-        cv2.putText(canvas, camera.name, (10, 30), cv2.FONT_HERSHEY_SIMPLEX, 0.9, ink, width, cv2.LINE_AA)
+    caption(canvas, camera.name)
     boxes = {}
     for label in matching.labels:
         if camera.name in label.seen_by and (joints := label.joints_cam_m) is not None:

@@ -51,7 +51,7 @@ class SourceFrame:
     height_m: float | None = None
     likely_up: Array | None = None
     mount: Array | None = None
-    """With the four before it, the parts of a `Location`."""
+    """What a bag's tf says. From `pose` to here, the fields are those of `Location`."""
     mount_frame: str = ""
     """The tf frame that `mount` leads to."""
 

@@ -18,7 +18,7 @@ from fisheye_pose3d.messages.images import decode_message
 _CODECS = {"h264": r"[hx]\.?264|\bavc", "hevc": r"[hx]\.?265|hevc"}
 # H.264's units of kind 1 to 5 hold pixels.
 _LAST_SLICE_KIND = 5
-# Both standards let a picture be held back for at most 16 others.
+# Both standards let a picture be held back for at most 16 others. Headers are kept for twice as long.
 _MAX_REORDERED = 32
 # Ten seconds of a usual camera. Encoders send a key frame more often than that.
 _KEY_FRAME_PATIENCE = 300

@@ -18,6 +18,12 @@ def fitted(image: Array, side_px: int) -> Array:
     return square
 
 
+def caption(tile: Array, name: str) -> None:
+    """Writes a camera's name in the top left corner, outlined so that it shows on any picture."""
+    for colour, weight in (((0, 0, 0), 5), ((255, 255, 255), 2)):
+        cv2.putText(tile, name, (12, 32), cv2.FONT_HERSHEY_SIMPLEX, 0.9, colour, weight, cv2.LINE_AA)
+
+
 class Mosaic:
     def __init__(self, names: list[str]) -> None:
         self._names, self._columns = names, math.ceil(math.sqrt(len(names))) or 1
@@ -27,5 +33,4 @@ class Mosaic:
     def show(self, name: str, image: Array) -> None:
         y, x = (_TILE_PX * place for place in divmod(self._names.index(name), self._columns))
         self.picture[y : y + _TILE_PX, x : x + _TILE_PX] = fitted(image, _TILE_PX)
-        for colour, weight in (((0, 0, 0), 5), ((255, 255, 255), 2)):
-            cv2.putText(self.picture, name, (x + 12, y + 32), cv2.FONT_HERSHEY_SIMPLEX, 0.9, colour, weight)
+        caption(self.picture[y:, x:], name)

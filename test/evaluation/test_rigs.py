@@ -17,6 +17,7 @@ from fisheye_pose3d.evaluation.summary import Scorer
 from fisheye_pose3d.evaluation.truth import open_truth
 from fisheye_pose3d.geometry.views import turn
 from fisheye_pose3d.io.bags.writer import BagWriter
+from fisheye_pose3d.io.frames import BagChoices
 from fisheye_pose3d.messages.bag_types import make
 from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
 
@@ -100,7 +101,7 @@ def test_a_rendered_rig_with_its_poses_and_with_nothing_given(cli, tmp_path, fil
     assert "for a rig, not 'boxes'" in cli("evaluate", "rig", "--given", "boxes", "--output", "none")
 
 
-def write_bag(filmed, folder, late_ns=0, drift_m=0):
+def write_bag(filmed, folder, late_ns=0, drift_m=0, drive_m=0):
     """The labels are in the first camera's frame, and have its stamps. The second's are `late_ns` later."""
     with closing(open_truth(filmed)) as frames, closing(BagWriter(folder)) as bag:
         first = frames.cameras["c0"]
@@ -111,6 +112,8 @@ def write_bag(filmed, folder, late_ns=0, drift_m=0):
                 make.transform(floor, name, one.pose[:3, 3] + number * drift_m, one.pose[:3, :3])
                 for name, one in frames.cameras.items()
             ]
+            driven = np.array([number * drive_m, 0, 0])
+            links += [make.transform(make.header(stamp_ns, "odom"), floor.frame_id, driven, np.eye(3))]
             people = [
                 replace(person((0, 0, 3), label.person_id), joints=first.from_world(label.joints_cam_m))
                 for label in truth.labels
@@ -134,6 +137,15 @@ def test_several_topics_of_a_bag(cli, tmp_path, filmed, late_ns, steps):
     figures = json.loads((tmp_path / "metrics.json").read_text())
     assert figures["frames_scored"] == steps and figures["3d"]["recall"] == figures["tracking"]["idf1"] == 1
     assert figures["3d"]["absolute_error_mm"] < 80 and figures["3d"]["shared_view_mrpe_mm"] < 80
+
+
+def test_a_robots_bag_gives_its_motion_and_labels_on_its_base(tmp_path, filmed):
+    write_bag(filmed, tmp_path / "bag", drive_m=0.1)
+    with closing(open_truth(tmp_path / "bag", None, list(map(BagChoices, TOPICS[1::2])))) as frames:
+        *_, (truth, _) = frames
+    assert truth.camera_pose[:3, 3] == pytest.approx((0.4, 0, 0), abs=1e-6)
+    for found, true in zip(truth.labels, read_clip(filmed / "labels.json").labels[4], strict=True):
+        np.testing.assert_allclose(found.joints_cam_m, true.joints_cam_m, atol=1e-6)
 
 
 def test_a_bag_that_does_not_say_where_the_rigs_cameras_are(cli, tmp_path, filmed):
