@@ -15,7 +15,7 @@ from fisheye_pose3d.images import write_image
 from fisheye_pose3d.io.frames import Source
 from fisheye_pose3d.io.outputs import GrowingFile
 from fisheye_pose3d.io.steps import Step
-from fisheye_pose3d.viz.drawing import room_view, side_by_side, small_overlay
+from fisheye_pose3d.viz.drawing import GridLimits, room_view, side_by_side, small_overlay
 from fisheye_pose3d.viz.mosaic import Mosaic
 
 # An ordinary MP4 is unreadable until its index is written, at the end. Here each frame carries its own.
@@ -29,16 +29,18 @@ class Artist:
 
     def __init__(self, rig: Sequence[str], *, pictures: bool) -> None:
         self._pictures, self._mosaic = pictures, Mosaic(list(rig)) if rig else None
+        self._limits = GridLimits()
 
     def draw(self, step: Step) -> Array:
+        limits = None if step.source.stamp_s is None else self._limits
         if self._mosaic is None:
             (view,) = step.views.values()
-            return side_by_side(view.image, view.frame, pictures=self._pictures)
+            return side_by_side(view.image, view.frame, pictures=self._pictures, limits=limits)
         for name, view in step.views.items():
             self._mosaic.show(name, small_overlay(view.image, view.frame, pictures=self._pictures))
         grid = self._mosaic.picture
         return np.hstack(
-            [grid, room_view(step.frame.people, np.eye(4), list(step.poses.values()), len(grid))]
+            [grid, room_view(step.frame.people, np.eye(4), list(step.poses.values()), len(grid), limits)]
         )
 
 

@@ -1,6 +1,7 @@
 """Pictures of results: skeletons over the image, and the room in 3D."""
 
 import colorsys
+from collections import deque
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ SEEN_CONFIDENCE = 0.25
 _SUBPIXEL_BITS = 3
 # The least and the greatest height of a drawing: labels stay legible, and a large picture stays quick.
 _PANEL_PX = (640, 960)
+# The grid reaches an arm's length past everyone, and shrinks only after 10 s of a usual camera.
+_GRID_MARGIN_M, _HELD_FRAMES = 0.7, 300
 _RIM = np.array([(-1, -1, 1.5), (1, -1, 1.5), (1, 1, 1.5), (-1, 1, 1.5)]) * 0.12
 _PYRAMID = np.array([[(0, 0, 0), _RIM[corner], _RIM[corner - 1]] for corner in range(4)])
 
@@ -61,7 +64,26 @@ def _with_people(canvas: Array, frame: Frame, zoom: Array) -> Array:
     return canvas
 
 
-def room_view(people: list[Person], to_floor: Array, cameras: list[Array], side_px: int) -> Array:
+class GridLimits:
+    """Keep one for a video, or its view of the room would jump whenever someone crosses a grid line."""
+
+    def __init__(self) -> None:
+        self._recent: deque[Array] = deque(maxlen=_HELD_FRAMES)
+
+    def holding(self, spots_m: Array) -> tuple[Array, Array]:
+        """The lowest and the highest corner, in whole metres, round these spots and the recent ones."""
+        self._recent.append(np.array([spots_m.min(0), spots_m.max(0)]))
+        recent = np.concatenate(self._recent)
+        return np.floor(recent.min(0) - _GRID_MARGIN_M), np.ceil(recent.max(0) + _GRID_MARGIN_M)
+
+
+def room_view(
+    people: list[Person],
+    to_floor: Array,
+    cameras: list[Array],
+    side_px: int,
+    limits: GridLimits | None = None,
+) -> Array:
     """The skeletons and the cameras over a one-metre grid, seen from above and behind.
 
     `to_floor` and each of `cameras` are 4x4 transforms into the floor frame.
@@ -74,7 +96,7 @@ def room_view(people: list[Person], to_floor: Array, cameras: list[Array], side_
     )
     spots = np.array([*eyes, *(body.mean(0) for body in bodies)] or [(0, 0, 0)])[:, :2]
     spots = spots.clip(spots[0] - 30, spots[0] + 30)
-    low, high = np.floor(spots.min(0) - 0.7), np.ceil(spots.max(0) + 0.7)
+    low, high = (limits or GridLimits()).holding(spots)
     target, top_m = np.array([*(low + high) / 2, 0.9]), max([2.0, *(eye[2] for eye in eyes)])
     towards = np.array([0.8, 0.35, -0.5])
     viewer = target - towards * (1.3 * np.linalg.norm([*(high - low), top_m * 1.3]))
@@ -101,7 +123,9 @@ def side_by_side_size(width: int, height: int) -> tuple[int, int]:
     return int(np.clip(width * side / max(height, 1), 2, 4 * side)) // 2 * 2 + side, side
 
 
-def side_by_side(image: Array, frame: Frame, *, pictures: bool = True) -> Array:
+def side_by_side(
+    image: Array, frame: Frame, *, pictures: bool = True, limits: GridLimits | None = None
+) -> Array:
     """The overlay with the room view to its right. Without a height, the floor is under the lowest foot."""
     width, side = side_by_side_size(image.shape[1], image.shape[0])
     height_m = frame.height or max([1.0, *(-(person.joints @ frame.up).min() for person in frame.people)])
@@ -109,7 +133,7 @@ def side_by_side(image: Array, frame: Frame, *, pictures: bool = True) -> Array:
     return np.hstack(
         [
             _panel(image, frame, (width - side, side), pictures),
-            room_view(frame.people, pose, [pose], side),
+            room_view(frame.people, pose, [pose], side, limits),
         ]
     )
 
