@@ -59,6 +59,8 @@ def checked_pose(camera_pose: ArrayLike) -> Array:
     rotation = pose[:3, :3].clip(-2, 2)  # Huge terms would overflow below.
     if np.abs(rotation @ rotation.T - np.eye(3)).max() > 1e-2 or np.linalg.det(rotation) < 0:
         raise InputError("camera_pose must be rigid: its top left 3x3 is not a rotation")
+    if np.abs(pose[3, :3]).max() > 1e-2:
+        raise InputError("camera_pose must have its position in the last column, not in the last row")
     return pose
 
 

@@ -42,3 +42,10 @@ def test_other_and_broken_files_get_one_line(tmp_path):
     path.write_text(yaml.safe_dump(whole | {"fisheye_pose3d_rig": {"format_version": 2}}))
     with pytest.raises(InputError, match="rig format 2 needs a newer release"):
         read_rig(path)
+
+
+def test_a_pose_that_was_typed_by_columns_is_refused(tmp_path):
+    pose = np.array([(1, 0, 0, 0), (0, -1, 0, 0), (0, 0, -1, 2.8), (0, 0, 0, 1)])
+    write_rig({"door": SavedCamera(None, pose.T)}, tmp_path / "rig.yaml")
+    with pytest.raises(InputError, match="position in the last column"):
+        read_rig(tmp_path / "rig.yaml")
