@@ -98,7 +98,7 @@ def _calibration_lines(
         else line("up", status.up, _numbers(up, 3), f"within about {status.up.sigma:.1f} degrees"),
         line("height", status.height, f"{height_m:.2f} m", f"within about {status.height.sigma:.0%}")
         if height_m
-        else "height: unknown, since no feet were seen; give it with --height",
+        else "height: unknown, since nobody was seen standing on the floor; give it with --height",
     ]
 
 

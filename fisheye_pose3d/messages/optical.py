@@ -157,7 +157,7 @@ def _compare(axes: _Axes, frame_id: str, tf_up: Array, seen_up: Array) -> None:
     if axes.contradictions == _PATIENCE_FRAMES:
         _log.warning(
             f"by tf, up in {frame_id!r} is {off_deg[axes.body]:.0f} degrees from the pictures' up; "
-            "check that frame's rotation, or results will be turned in other frames"
+            "check any up that you gave, and that frame's rotation, or results will be turned in other frames"
         )
 
 

@@ -163,7 +163,10 @@ class CameraInput:
         }
         state = "running" if frame else "starting" if self._arrived_s else "waiting for images"
         state = "waiting for a key frame" if self._decoder.packets_before_key_frame else state
-        return self.diagnostics.status(state, own | values, warnings + self._lens.warnings, idle=idle)
+        # The calibrator logs its own warnings, but can't say which of a rig's cameras they are about.
+        logged = () if self.name else status.warnings
+        warnings += self._lens.warnings
+        return self.diagnostics.status(state, own | values, warnings, idle=idle, logged=logged)
 
     def _receive(self, serialised: bytes) -> None:
         self.expect()

@@ -49,13 +49,14 @@ class Diagnostics:
         warnings: tuple[str, ...] = (),
         *,
         idle: str | None,
+        logged: tuple[str, ...] = (),
     ) -> DiagnosticStatus:
         """`state` is the message while there is no problem, and `idle` the message whatever they are.
 
-        Each of `warnings` is logged when it begins.
+        Each of `warnings` is logged when it begins, unless it is among those that are `logged` elsewhere.
         """
         for warning in warnings:
-            if cause_of(warning) not in self._warned:
+            if cause_of(warning) not in self._warned and warning not in logged:
                 self._log.warning(self._prefix + warning)
         self._warned, report = set(map(cause_of, warnings)), self.health.report(warnings)
         return DiagnosticStatus(
