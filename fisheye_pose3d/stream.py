@@ -75,8 +75,7 @@ class Feed:
 
     def use_mount(self, up: ArrayLike | None, height: float | None) -> None:
         """Likewise for up and the height, which may change with every frame."""
-        given, mount = self.calibrator.sources.given, Hints.checked(None, up, height)
-        self.calibrator.use(given=replace(mount, camera=given.camera, lens_sigma_deg=given.lens_sigma_deg))
+        self.calibrator.use_mount(up, height)
 
     def receive(
         self, camera: Camera | None, up: ArrayLike | None = None, height: float | None = None

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fisheye_pose3d.calibration.checks import judge_height, judge_lens
 from fisheye_pose3d.calibration.easing import eased
@@ -64,6 +65,11 @@ class Calibrator:
     def use(self, **hints: Hints) -> None:
         """Replace fields of `sources`."""
         self.sources = self.sources.with_hints(**hints)
+
+    def use_mount(self, up: ArrayLike | None, height_m: float | None) -> None:
+        """Replace what the user has given of these, and keep any lens that they gave."""
+        given, mount = self.sources.given, Hints.checked(None, up, height_m)
+        self.use(given=replace(mount, camera=given.camera, lens_sigma_deg=given.lens_sigma_deg))
 
     def use_surveyed(self, surveyed: Hints) -> None:
         self.surveyed, own = surveyed, self.own

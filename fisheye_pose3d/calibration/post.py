@@ -74,8 +74,7 @@ class Post:
         """A given pose is also a given up and height, for as long as it holds."""
         pose = self.claims["given"] if self.source == "given" else None
         up, height_m = (None, None) if pose is None else (pose[2, :3], float(pose[2, 3]))
-        mount, given = Hints.checked(None, up, height_m), self.calibrator.sources.given
-        self.calibrator.use(given=replace(mount, camera=given.camera, lens_sigma_deg=given.lens_sigma_deg))
+        self.calibrator.use_mount(up, height_m)
 
     def station(self) -> Callable[[], Station]:
         """As it is now. Most of the work is left to the job's thread."""
