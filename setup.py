@@ -30,7 +30,8 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),
     ],
     install_requires=[
-        "av>=14,<18",  # 18 is 30 MB larger, which takes the environment past 900 MB.
+        # Earlier ones check no certificate for RTSP. 18 takes the environment past 900 MB.
+        "av>=16.1,<18",
         "lz4>=4",
         "mcap>=1.2",
         "numpy>=1.26",

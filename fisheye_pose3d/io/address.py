@@ -43,6 +43,10 @@ class Address:
         return self._parts.netloc.rpartition("@")[2]
 
     @property
+    def uses_tls(self) -> bool:
+        return self._parts.scheme in ("rtsps", "https")
+
+    @property
     def password(self) -> str:
         """The one after the user's name, or else the environment's."""
         return unquote(self._parts.password or "") or os.environ.get(PASSWORD_VARIABLE, "")

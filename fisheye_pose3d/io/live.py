@@ -1,6 +1,7 @@
 """Webcams and network cameras: always the newest frame, and a new connection when one is lost."""
 
 import logging
+import ssl
 import threading
 import time
 from collections import deque
@@ -24,6 +25,7 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
 # Over UDP, a fisheye's large key frames lose packets and smear. The probe need not count a second of frames.
 _OPTIONS = {"rtsp_transport": "tcp", "fpsprobesize": "0"}
 _USUAL_HZ = 30.0
+_OWN_CERTIFICATE = "; if it signs its own certificate, set SSL_CERT_FILE to a copy of that"
 _log = logging.getLogger(__name__)
 
 
@@ -85,12 +87,20 @@ class LiveCamera(Source):
     def _connect(self) -> InputContainer:
         camera = self._camera
         url, kind = (str(camera), "v4l2") if isinstance(camera, Path) else (camera.secret_url, None)
+        # FFmpeg would hand the password to any server, whatever its certificate.
+        trust = {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or ""}
         try:
             connection = av.open(
-                url, "r", kind, _OPTIONS, metadata_errors="ignore", timeout=(_OPEN_TIMEOUT_S, _READ_TIMEOUT_S)
+                url,
+                "r",
+                kind,
+                _OPTIONS | trust,
+                metadata_errors="ignore",
+                timeout=(_OPEN_TIMEOUT_S, _READ_TIMEOUT_S),
             )
         except av.FFmpegError as error:
-            raise InputError(f"{camera}: the camera can't be opened: {_cause(error)}") from None
+            advice = _OWN_CERTIFICATE * (isinstance(camera, Address) and camera.uses_tls)
+            raise InputError(f"{camera}: the camera can't be opened: {_cause(error)}{advice}") from None
         # A recording has a length. It would be read as fast as it downloads, over and over.
         if not connection.streams.video or (connection.duration or 0) > av.time_base:
             connection.close()

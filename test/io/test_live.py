@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -256,3 +257,28 @@ def test_rtsp_across_a_restart_of_the_server(tmp_path, caplog, capfd):
         assert until(source.newest).index > first.index
     assert first.image[0, 0] == pytest.approx((0, 0, 200), abs=5)
     assert SECRET not in caplog.text + "".join(capfd.readouterr())
+
+
+@pytest.mark.parametrize("scheme", ["https", "rtsps"])
+@pytest.mark.parametrize("trusted", [False, True])
+def test_only_a_trusted_certificate_is_sent_a_request(tmp_path, monkeypatch, scheme, trusted):
+    key, certificate, heard = tmp_path / "key.pem", tmp_path / "camera.pem", []
+    line = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    )
+    subprocess.run([*line.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    if trusted:
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+
+    def listen(server):
+        with suppress(OSError), context.wrap_socket(server.accept()[0], server_side=True) as connection:
+            heard.append(connection.recv(1000))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        (thread := threading.Thread(target=listen, args=[server], daemon=True)).start()
+        with pytest.raises(InputError, match="SSL_CERT_FILE"):
+            open_source(f"{scheme}://admin:{SECRET}@localhost:{server.getsockname()[1]}/video", None)
+        thread.join(10)
+    assert any(heard) == trusted
