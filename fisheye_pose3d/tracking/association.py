@@ -31,7 +31,7 @@ _UNEXPECTED_M, _CLEARLY_SAME, _CLEARLY_CLOSER = 0.7, 0.5, 0.75
 # After this long, another person may have stepped into their place, so they must look the same there too.
 _STEP_S = 1.0
 # Where people come and go, as at a door, the next in a dark suit is often within `_CLEARLY_SAME`.
-_SAME_AFTER_ABSENCE = 0.25
+_SAME_AFTER_ABSENCE = 0.3
 
 
 def associate(tracks: Tracks, seen: WorldObservations, plain: Array) -> tuple[Array, Array]:
