@@ -16,7 +16,7 @@ from fisheye_pose3d.datasets.annotations import read_dataset
 from fisheye_pose3d.geometry.floor_frame import FloorFrame
 from fisheye_pose3d.images import read_image
 from fisheye_pose3d.viz import floor_plan
-from fisheye_pose3d.viz.drawing import overlay, room_view
+from fisheye_pose3d.viz.drawing import GridLimits, overlay, room_view
 
 # Three panels of this side fill a README's width on a sharp screen.
 PANEL_PX = 520
@@ -39,13 +39,6 @@ def panel(bgr):
     return ImageOps.pad(Image.fromarray(bgr[..., ::-1]), (PANEL_PX, PANEL_PX), color="white")
 
 
-def corner_marks(places_m):
-    """Cameras of no size at the floor's corners. The 3D view takes them in, and so keeps still."""
-    marks = np.zeros((2, 4, 4))
-    marks[:, :2, 3] = places_m.min(0), places_m.max(0)
-    return list(marks)
-
-
 def main(annotations, output):
     shots, floor = read_dataset(Path(annotations)), FloorFrame()
     with PoseEstimator("fast").stream() as stream:
@@ -56,11 +49,12 @@ def main(annotations, output):
         for frame, pose in zip(frames, poses, strict=True)
     ]
     everywhere = np.array([place for now in places for place in now.values()])
-    plan, marks, pictures = SteadyPlan(everywhere), corner_marks(everywhere), []
+    plan, limits, pictures = SteadyPlan(everywhere), GridLimits(), []
+    limits.holding(everywhere)  # The 3D view, too, then keeps still from the first frame.
     for shot, frame, pose, now in zip(shots, frames, poses, places, strict=True):
         plan.cameras = {"camera": pose}
         plan.add(now, shot.stamp_s)
-        room = room_view(frame.people, pose, [pose, *marks], PANEL_PX)
+        room = room_view(frame.people, pose, [pose], PANEL_PX, limits)
         views = overlay(read_image(shot.path), frame), room, plan.picture()
         pictures.append(Image.fromarray(np.hstack([panel(view) for view in views])))
     interval_ms = round(1000 * (shots[1].stamp_s - shots[0].stamp_s))
