@@ -18,6 +18,11 @@ _MOVING_PATCH_SHARE, _MOVING_SPEED = 0.6, 0.1
 _FIDGETING_SPEED = 0.3
 # A motionless person is looked at this often all the same, if they are in doubt or the lens has changed.
 _REFRESH_S = 2.0
+# However slight a change is, it is looked at after this long.
+_SLIGHT_S = 3.0
+# The pose in which someone comes to rest may stand for hours. So after this long they are framed by the
+# detector and looked at once more, in case a passer-by spoilt the last look.
+_REST_S = 0.5
 # What may be clutter is looked at when it stirs, but no more often than this.
 _WATCH_S = 0.6
 # Left to itself, a walker's crop creeps onto part of the body, so the detector frames it anew this often.
@@ -44,7 +49,8 @@ def look_urgency(
     # The student goes on believing in a crop that has crept onto clutter, but the detector doesn't.
     doubtful = (expected.where.score <= thresholds.min_detection) | (past.score < thresholds.min_score)
     stale = doubtful | past.missed | (past.seen_s < lens_changed_s)
-    urgency = waited_s * np.maximum(motion / LOOK_S, stale / _REFRESH_S)
+    rates = motion / LOOK_S, stale / _REFRESH_S, (past.changed > 0) / _SLIGHT_S, _come_to_rest(past) / _REST_S
+    urgency = waited_s * np.max(rates, 0)
     # When time is short, someone near has twice the claim of someone distant.
     near = 1 + np.minimum(expected.where.region.extent.max(1) / NEAR_RAD, 1) * (urgency >= 1)
     return np.where(expected.followed, urgency * near, past.stirred * expected.resting * waited_s / _WATCH_S)
@@ -54,9 +60,17 @@ def anchor_urgency(expected: Expected, past: Recall, now_s: float, thresholds: T
     """For the detector, which frames walkers anew, and seeks those who have just been lost."""
     interval_s = np.where((past.score < thresholds.min_score) | past.missed, TURN_S, _ANCHOR_S)
     moving = (expected.followed | ~expected.resting) & ~past.present
-    return np.asarray(moving * np.minimum(now_s - past.searched_s, _REFRESH_S) / interval_s)
+    resting = expected.followed & _come_to_rest(past) & (now_s - past.looked_s >= _REST_S)
+    return np.asarray(
+        np.maximum(moving * np.minimum(now_s - past.searched_s, _REFRESH_S) / interval_s, resting)
+    )
 
 
 def lead_urgency(leads: Detections, waited_s: Array) -> Array:
     """For the pose network's first look at new detections."""
     return np.asarray((1 + _LEAD_WEIGHT * leads.score) * (1 + waited_s / TURN_S))
+
+
+def _come_to_rest(past: Recall) -> Array:
+    """Whether nothing has changed since a look that the detector did not frame."""
+    return np.asarray((past.changed == 0) & (past.searched_s < past.looked_s))
