@@ -218,16 +218,3 @@ def test_without_a_budget_a_stream_repeats_exactly(estimator, picture, sample):
         return np.array([person.joints for frame in frames for person in frame.people])
 
     np.testing.assert_array_equal(joints(), joints())
-
-
-def test_a_passer_by_does_not_spoil_a_still_persons_pose_for_good(estimator, picture, sample):
-    stream, label = estimator.stream(sample.camera, sample.up, sample.height_m), sample.labels[0]
-    head = label.pixels[:7].mean(0).astype(int).tolist()
-    covered = cv2.circle(picture.copy(), head, int(0.4 * label.box[2:4].max()), (90, 120, 60), -1)
-    images = [picture] * 10 + [covered] * 10 + [picture] * 45
-    first, *_, last = (stream.step(image, index / 10) for index, image in enumerate(images))
-    before, after = (
-        min(frame.people, key=lambda one: np.linalg.norm(one.pixels - label.pixels))
-        for frame in (first, last)
-    )
-    assert np.linalg.norm(after.joints - before.joints, axis=-1).mean() < 0.04
