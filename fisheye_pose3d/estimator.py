@@ -40,6 +40,7 @@ class PoseEstimator:
         weights: a folder or file from `fisheye-pose3d train`, used in place of the shipped ones.
         device: "auto", "cpu", "cuda", "cuda:N", or "eager" for plain PyTorch on the CPU.
         threads: the most CPU threads to compute on; 0 chooses by the work.
+        low_latency: with 0 threads, use two where one would do. Slow frames take less time, and more CPU.
         thresholds: who is reported.
     """
 
@@ -50,13 +51,15 @@ class PoseEstimator:
         device: str | None = "auto",
         *,
         threads: int = 0,
+        low_latency: bool = False,
         thresholds: Thresholds | None = None,
     ) -> None:
         if preset not in ("auto", *PRESETS):
             raise InputError(f"preset must be auto, fast or accurate, not {preset!r}")
         if threads:
             cv2.setNumThreads(threads)
-        backend = choose_backend(str(device or "auto"), threads, 0 if preset == "accurate" else _SERIAL_PX)
+        serial_px = 0 if preset == "accurate" else _SERIAL_PX
+        backend = choose_backend(str(device or "auto"), threads, serial_px, 2 if low_latency else 1)
         self.preset = preset if preset != "auto" else "accurate" if backend.on_gpu else "fast"
         self.device = backend.name
         self.thresholds = thresholds or Thresholds()

@@ -40,7 +40,11 @@ class Pipeline:
 
         node.get_logger().info("loading the networks")
         estimator = PoseEstimator(
-            config["preset"], config["weights"] or None, config["device"], threads=config["threads"]
+            config["preset"],
+            config["weights"] or None,
+            config["device"],
+            threads=config["threads"],
+            low_latency=True,
         )
         self._estimator = estimator
         self.summary = (

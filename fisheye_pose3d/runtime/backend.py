@@ -28,7 +28,8 @@ class Placement:
     threads: int
     """The most CPU threads; 0 chooses by the work."""
     serial_px: int
-    """With 0 threads, batches of up to so many pixels run on one thread, and larger ones on every core."""
+    """With 0 threads, batches of up to so many pixels run on `serial_threads`; larger ones on every core."""
+    serial_threads: int = 1
 
 
 class Backend(Protocol):
@@ -40,7 +41,7 @@ class Backend(Protocol):
     def frame(self, image: Array) -> DeviceFrame: ...
 
 
-def choose_backend(device: str, threads: int, serial_px: int = 0) -> Backend:
+def choose_backend(device: str, threads: int, serial_px: int = 0, serial_threads: int = 1) -> Backend:
     """`device` is auto, cuda:N or a key of `BACKENDS`."""
     if device == "auto":
         device = automatic_device()
@@ -53,4 +54,4 @@ def choose_backend(device: str, threads: int, serial_px: int = 0) -> Backend:
         device = "eager"
     with needing("cuda", f"device {device}"):
         kind = pkgutil.resolve_name(f"{__package__}.{BACKENDS[device.partition(':')[0]]}")
-    return kind(Placement(device, threads, serial_px))
+    return kind(Placement(device, threads, serial_px, serial_threads))

@@ -39,6 +39,7 @@ class OpenVinoBackend:
     def __init__(self, placement: Placement) -> None:
         self._threads = placement.threads
         self._serial_px = 0 if placement.threads else placement.serial_px
+        self._serial_threads = placement.serial_threads
 
     def frame(self, image: Array) -> DeviceFrame:
         return DeviceFrame(image)
@@ -63,9 +64,13 @@ class OpenVinoBackend:
                     request(threads).set_input_tensor(index, ov.Tensor(array, shared_memory=True))
                 return tuple(request(threads).infer().to_tuple())
 
+        def threads_for(pixels: int) -> int:
+            if not takes_pictures:  # The small networks end before a second thread has woken.
+                return 1
+            return self._threads if pixels > self._serial_px else self._serial_threads
+
         def run(*arrays: Array) -> tuple[Array, ...]:
-            # The small networks end before a second thread has woken.
-            threads = self._threads if takes_pictures and arrays[0].size > 3 * self._serial_px else 1
+            threads = threads_for(arrays[0].size // 3)
             if not takes_pictures or len(arrays[0]) <= _MAX_PICTURES:
                 return infer(threads, arrays)
             starts = range(0, len(arrays[0]), _MAX_PICTURES)
@@ -74,7 +79,7 @@ class OpenVinoBackend:
             ]
             return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
-        request(self._threads if takes_pictures and not self._serial_px else 1)
+        request(threads_for(1))
         return Model(spec, run)
 
 

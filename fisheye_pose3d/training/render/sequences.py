@@ -63,12 +63,12 @@ class _Walker:
         self.goal = centre + ahead @ unit(self.spot - centre) * self.orbit_m
 
     def advance(self, step_s: float, others: Array, goals: Array, rng: Generator) -> None:
-        """Head for the goal, sidestep the others, and sometimes rest on arrival."""
+        """Head for the goal, sidestep the others, and in company sometimes rest on arrival."""
         self.wait_s -= step_s
         if np.linalg.norm(self.goal - self.spot) < 0.6:
             self.goal, self.wait_s = (
                 goals[rng.integers(len(goals))],
-                rng.uniform(1, 4) * (rng.random() < 0.35),
+                rng.uniform(1, 4) * (rng.random() < 0.35 and len(others) > 1),
             )
         away = self.spot - others
         push = unit(away) * np.exp((0.7 - np.linalg.norm(away, axis=-1, keepdims=True)) / 0.25)
