@@ -127,8 +127,9 @@ def train(
         from fisheye_pose3d.training.loop import Schedule
         from fisheye_pose3d.training.parallel import start_fabric
 
-        if unknown := set(stage or []) - set(training.STAGES):
-            raise InputError(f"--stage must be one of {', '.join(training.STAGES)}, not {unknown.pop()!r}")
+        known = training.STAGES | training.FACTOR_STAGES
+        if unknown := set(stage or []) - set(known):
+            raise InputError(f"--stage must be one of {', '.join(known)}, not {unknown.pop()!r}")
         if config == "default" and (
             mpii or backbone or side or not fusion or not reprojection or root != "linear"
         ):

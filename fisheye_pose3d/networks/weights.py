@@ -10,8 +10,9 @@ from torch import Tensor
 
 from fisheye_pose3d.files import reading, replacing
 from fisheye_pose3d.geometry.skeleton import JOINT_NAMES
+from fisheye_pose3d.networks.factored import set_ranks
 from fisheye_pose3d.networks.layers import Network
-from fisheye_pose3d.networks.stored import FORMAT_VERSION, INPUT_RANGE, SCALE, StoredWeights
+from fisheye_pose3d.networks.stored import ACROSS, FORMAT_VERSION, INPUT_RANGE, SCALE, StoredWeights
 
 # Weights in a tensor. Smaller ones stay float32: rounding them would save under 50 kB each.
 _MIN_QUANTISED_SIZE = 16384
@@ -35,7 +36,8 @@ def save_network(network: Network, ranges: InputRanges, path: Path) -> None:
         else:
             tensors[name] = value
     metadata = {
-        "format_version": str(FORMAT_VERSION),
+        # Version 2 added factors, so earlier releases can read whatever has none.
+        "format_version": str(FORMAT_VERSION if any(ACROSS in name for name in tensors) else 1),
         "network": network.name,
         "config": json.dumps(network.config),
         "joints": json.dumps(JOINT_NAMES),
@@ -47,13 +49,18 @@ def save_network(network: Network, ranges: InputRanges, path: Path) -> None:
 
 
 def load_network(kind: type[N], path: Path) -> tuple[N, InputRanges]:
+    """With its factored layers as they are stored."""
     weights = StoredWeights.read(kind.name, path)
     ranges = {layer: torch.tensor(extremes) for layer, extremes in weights.input_ranges.items()}
-    return build_network(kind, weights), ranges
+    network = build_network(kind, weights)
+    with reading(path, KeyError):
+        set_ranks(network, weights.ranks)
+    network.load_state_dict({name: torch.from_numpy(one) for name, one in weights.factors.items()}, False)
+    return network.eval(), ranges
 
 
 def build_network(kind: type[N], weights: StoredWeights) -> N:
-    """The network in float32, ready for inference."""
+    """The network in float32 with its factors multiplied out, ready for inference."""
     with reading(weights.path, RuntimeError, TypeError):
         network = kind(**weights.config, pretrained=False)
     weights.check_fit({name: tuple(value.shape) for name, value in network.state_dict().items()})

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.networks.specs import Spec
-from fisheye_pose3d.networks.weights import load_network
+from fisheye_pose3d.networks.stored import StoredWeights
+from fisheye_pose3d.networks.weights import build_network
 from fisheye_pose3d.runtime.backend import Placement
 from fisheye_pose3d.runtime.eager import as_input
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -40,7 +41,9 @@ class CudaBackend:
         return TorchFrame(image, self._device)
 
     def load(self, spec: Spec, path: Path) -> Model:
-        network, int8_layers = load_network(spec.kind(), path)
+        # A GPU is held back by the number of layers more than by their size, so factors gain nothing.
+        weights = StoredWeights.read(spec.name, path)
+        network, int8_layers = build_network(spec.kind(), weights), weights.input_ranges
         network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
         def forward(*inputs: Tensor) -> Sequence[Tensor]:

@@ -1,5 +1,8 @@
 """Rewrites a graph so that OpenVINO runs in int8 each layer whose input ranges are stored."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,7 @@ from onnx import NodeProto
 
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.networks.graphs import fill
-from fisheye_pose3d.networks.stored import StoredWeights
+from fisheye_pose3d.networks.stored import ACROSS, DOWN, StoredWeights
 from fisheye_pose3d.runtime.quantisation import Grid, gains_from_int8, round_weights
 
 _OPENVINO = "org.openvinotoolkit"
@@ -17,13 +20,28 @@ _GELU_PARTS = ("Add", "Div", "Erf", "Mul")
 
 def fill_in_int8(graph: onnx.ModelProto, weights: StoredWeights) -> onnx.ModelProto:
     """Like `fill`. Only OpenVINO can read the result."""
-    rewriter = _Rewriter(graph.graph, weights)
-    for node in graph.graph.node:
+    nodes = [part for node in graph.graph.node for part in _in_factors(node, weights)]
+    weights = replace(weights, state=weights.state | weights.factors)
+    rewriter = _Rewriter(nodes, graph.graph, weights)
+    for node in nodes:
         rewriter.visit(node)
     del graph.graph.node[:]
     graph.graph.node.extend(rewriter.nodes)
     graph.opset_import.append(onnx.helper.make_opsetid(_OPENVINO, 1))
     return fill(graph, weights.state | rewriter.constants)
+
+
+def _in_factors(node: NodeProto, weights: StoredWeights) -> Iterator[NodeProto]:
+    """A convolution that is stored as two becomes those two. Any other node stays as it is."""
+    layer = node.input[1].removesuffix(".weight") if node.op_type == "Conv" else ""
+    if layer + ACROSS not in weights.factors:
+        yield node
+        return
+    given = {one.name: one.ints for one in node.attribute}
+    (pad, *_), (stride, _), between = given["pads"], given["strides"], f"{node.output[0]}:across"
+    convolution = partial(onnx.helper.make_node, "Conv")
+    yield convolution([node.input[0], layer + ACROSS], [between], pads=[0, pad] * 2, strides=[1, stride])
+    yield convolution([between, layer + DOWN], node.output, pads=[pad, 0] * 2, strides=[stride, 1])
 
 
 class _Rewriter:
@@ -33,7 +51,7 @@ class _Rewriter:
     VNNI, OpenVINO's int8 matrix product is no quicker than its float one.
     """
 
-    def __init__(self, graph: onnx.GraphProto, weights: StoredWeights) -> None:
+    def __init__(self, nodes: list[NodeProto], graph: onnx.GraphProto, weights: StoredWeights) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: dict[str, Array] = {}
         self._weights = weights
@@ -44,7 +62,7 @@ class _Rewriter:
         self._pictures: dict[str, str] = {}
         names = {f"{layer}.weight": layer for layer in weights.input_ranges}
         names = {name: layer for name, layer in names.items() if gains_from_int8(weights.state[name])}
-        for node in graph.node:
+        for node in nodes:
             if node.op_type == "Transpose" and node.input[0] in names:
                 names[node.output[0]] = names[node.input[0]]
             elif node.op_type in ("Conv", "MatMul") and (layer := names.get(node.input[1])):

@@ -48,7 +48,7 @@ class Grid:
 
 def gains_from_int8(weight: Array) -> bool:
     """1x1 convolutions and those with few outputs cause much of the error, and little of the work."""
-    return weight.ndim == 2 or (weight.shape[2] > 1 and len(weight) >= _MIN_OUTPUTS)
+    return weight.ndim == 2 or (max(weight.shape[2:]) > 1 and len(weight) >= _MIN_OUTPUTS)
 
 
 def round_weights(weight: Array, grid: Grid) -> tuple[Array, Array, Array]:

@@ -106,8 +106,8 @@ class Learner:
         torch.manual_seed(hash((self._schedule.seed, step, self._fabric.global_rank)))  # For dropout.
         self._stage.network.train()
         for layer in self._stage.network.modules():
-            if isinstance(layer, nn.BatchNorm2d | nn.SyncBatchNorm) and not layer.weight.requires_grad:
-                layer.eval()
+            if isinstance(layer, nn.BatchNorm2d | nn.SyncBatchNorm):
+                layer.train(self._stage.learns_statistics and layer.weight.requires_grad)
         self._buffers = [buffer.clone() for buffer in self._stage.network.buffers()]
         with together():
             terms = self._losses(lambda: batch)
@@ -179,6 +179,7 @@ def fit(fabric: Fabric, stage: Stage[Any], name: str, schedule: Schedule, output
             if publisher and position.step % _PLOT_EVERY_STEPS == 0:
                 publisher.plot(position, recent[-1])
             if position.seconds - saved_s > _CHECKPOINT_S:
-                record(validate=(due := position.seconds - validated_s > _VALIDATION_S))
+                due = stage.publishes_midway and position.seconds - validated_s > _VALIDATION_S
+                record(validate=due)
                 saved_s, validated_s = position.seconds, position.seconds if due else validated_s
         return record(validate=True)

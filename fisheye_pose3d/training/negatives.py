@@ -27,11 +27,11 @@ _MIN_SCORE = 0.2
 _ALARMS_PER_SHOT, _KEPT = 3, 8000
 
 
-def negatives(corpus: Corpus, find: Finder) -> list[tuple[Shot, Region]]:
+def negatives(corpus: Corpus, find: Finder, mined_share: float = 1.0) -> list[tuple[Shot, Region]]:
     """Random empty regions and, once there is a detector, many more things that it takes for people."""
     complete = [source for source in corpus.shares() if not source.partial]
     shots = [shot for source in complete for shot in source.shots if shot.fully_labelled] + corpus.backgrounds
-    hard, rng = _mistaken(shots, find) if find(Detector) else [], np.random.default_rng(0)
+    hard, rng = _mistaken(shots, find, mined_share) if find(Detector) else [], np.random.default_rng(0)
     wanted = min(len(hard) // 4 or _KEPT, 10 * len(shots))
     return hard + [found for _ in range(wanted) if (found := _anywhere(pick(rng, shots), rng))]
 
@@ -44,11 +44,12 @@ def _anywhere(shot: Shot, rng: Generator) -> tuple[Shot, Region] | None:
     return (shot, region) if np.isfinite(ray).all() and _is_empty(shot, region) else None
 
 
-def _mistaken(shots: list[Shot], find: Finder) -> list[tuple[Shot, Region]]:
+def _mistaken(shots: list[Shot], find: Finder, share: float) -> list[tuple[Shot, Region]]:
     """The detector's false alarms on a fixed sample of `shots`: those that HPoseNet believes most."""
     finder, hposenet = trained_finder(find), trained(HPoseNet, find) if find(HPoseNet) else None
     photos, others = ([shot for shot in shots if shot.is_photo == wanted] for wanted in (True, False))
-    chosen = photos[:: 1 + len(photos) // _MINED_PHOTOS] + others[:: 1 + len(others) // _MINED_FISHEYES]
+    chosen = photos[:: 1 + int(len(photos) / (share * _MINED_PHOTOS))]
+    chosen += others[:: 1 + int(len(others) / (share * _MINED_FISHEYES))]
     mistakes = []
     with progress_bar() as bar:
         for shot in bar.track(chosen, description="collecting the detector's false alarms"):

@@ -33,6 +33,10 @@ class Stage(ABC, Generic[N]):
     """A batch is made in parts of this size, each from its own seed, which processes share out."""
     learning_rate: ClassVar[float]
     recipe: ClassVar[Recipe] = Recipe()
+    learns_statistics: ClassVar[bool] = True
+    """Whether batch norm follows the batches, in the layers that are trained."""
+    publishes_midway: ClassVar[bool] = True
+    """False for a stage that needs the weights it started from in order to resume."""
 
     def __init__(self, network: N, corpus: Corpus, find: Finder) -> None:
         self.network = network

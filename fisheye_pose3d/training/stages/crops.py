@@ -1,6 +1,6 @@
 """What HPoseNet and its student train on, and the losses that labels give them."""
 
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import cv2
 import numpy as np
@@ -21,7 +21,6 @@ from fisheye_pose3d.training.negatives import negatives
 from fisheye_pose3d.training.parallel import masked_mean
 from fisheye_pose3d.training.stages.base import Batch, Finder, Stage, collate
 
-_NEGATIVE_SHARE = 0.1
 _VALIDATION_PEOPLE = 1000
 
 H = TypeVar("H", bound=HeatmapNetwork)
@@ -33,11 +32,15 @@ class CropStage(Stage[H]):
     """Any network that finds joints in a crop."""
 
     batch_size = 32
+    negative_share: ClassVar[float] = 0.1
+    mined_share: ClassVar[float] = 1.0
+    """Of the usual number of pictures that are searched for false alarms."""
 
     def __init__(self, network: H, corpus: Corpus, find: Finder) -> None:
         with_people = [source for source in corpus.sources if source.people]
         super().__init__(network, corpus.keeping(with_people, "keypoints"), find)
-        groups = [*self.groups(), (_NEGATIVE_SHARE, [Subject(*one) for one in negatives(corpus, find)])]
+        clutter = [Subject(*one) for one in negatives(corpus, find, self.mined_share)]
+        groups = [*self.groups(), (self.negative_share, clutter)]
         shares = np.concatenate([np.full(len(some), share / len(some)) for share, some in groups if some])
         self._limits = shares.cumsum()
         self._cutouts = Cutouts([subject for _, some in groups for subject in some])
