@@ -45,6 +45,11 @@ class Shot:
     def fully_labelled(self) -> bool:
         return not self.is_photo or len(self.image.labels) < _CROWD
 
+    @property
+    def boxed(self) -> list[Label]:
+        """The labels whose boxes have a size."""
+        return [label for label in self.image.labels if label.box[2:4].min() > 0]
+
     def outline(self, label: Label) -> Array:
         """Rays round a person."""
         return box_rays(label.box, self.camera)

@@ -1,37 +1,39 @@
-"""Crops without a person, for HPoseNet's personness score."""
+"""Crops without a person, for the crop networks' personness scores."""
 
 import numpy as np
 from numpy.random import Generator
 
-from fisheye_pose3d.geometry.calibration import Calibration
-from fisheye_pose3d.geometry.regions import Region
+from fisheye_pose3d.geometry.regions import Region, overlaps
 from fisheye_pose3d.geometry.sampling import SamplingMap
 from fisheye_pose3d.geometry.tiling import Tile
 from fisheye_pose3d.geometry.views import View, look_at, to_plane, turn
 from fisheye_pose3d.networks.detector import Detector
-from fisheye_pose3d.networks.hposenet import HPoseNet
+from fisheye_pose3d.networks.layers import Network
 from fisheye_pose3d.networks.specs import DETECTOR_MULTIPLE_PX
 from fisheye_pose3d.perception.detection import Detections, PersonDetector, Sector
-from fisheye_pose3d.perception.pose2d import estimate_poses
 from fisheye_pose3d.perception.settings import PRESETS
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.training.chance import log_uniform
 from fisheye_pose3d.training.corpus import Corpus, Shot
+from fisheye_pose3d.training.following import followed, labelled_regions, slipped
 from fisheye_pose3d.training.observations import trained
 from fisheye_pose3d.training.stages.base import Finder, pick
 from fisheye_pose3d.viz.progress import progress_bar
 
-_MINED_PHOTOS, _MINED_FISHEYES = 7000, 1600
+_MINED_PHOTOS, _MINED_FISHEYES = 3000, 800
 _PHOTO_SIDE_PX = 512
 _MIN_SCORE = 0.2
-_ALARMS_PER_SHOT, _KEPT = 3, 8000
+_ALARMS_PER_SHOT, _SLIPS_PER_SHOT, _KEPT = 3, 12, 10000
+# Training shakes a crop, which would bring anyone who overlaps it by more back into its middle.
+_BESIDE_IOU = 0.25
 
 
-def negatives(corpus: Corpus, find: Finder, mined_share: float = 1.0) -> list[tuple[Shot, Region]]:
-    """Random empty regions and, once there is a detector, many more things that it takes for people."""
+def negatives(corpus: Corpus, kind: type[Network], find: Finder) -> list[tuple[Shot, Region]]:
+    """Random empty regions and, once it has been trained, many more that a `kind` takes for people."""
     complete = [source for source in corpus.shares() if not source.partial]
     shots = [shot for source in complete for shot in source.shots if shot.fully_labelled] + corpus.backgrounds
-    hard, rng = _mistaken(shots, find, mined_share) if find(Detector) else [], np.random.default_rng(0)
+    hard = _mistaken(shots, kind, find) if find(Detector) and find(kind) else []
+    rng = np.random.default_rng(0)
     wanted = min(len(hard) // 4 or _KEPT, 10 * len(shots))
     return hard + [found for _ in range(wanted) if (found := _anywhere(pick(rng, shots), rng))]
 
@@ -44,26 +46,24 @@ def _anywhere(shot: Shot, rng: Generator) -> tuple[Shot, Region] | None:
     return (shot, region) if np.isfinite(ray).all() and _is_empty(shot, region) else None
 
 
-def _mistaken(shots: list[Shot], find: Finder, share: float) -> list[tuple[Shot, Region]]:
-    """The detector's false alarms on a fixed sample of `shots`: those that HPoseNet believes most."""
-    finder, hposenet = trained_finder(find), trained(HPoseNet, find) if find(HPoseNet) else None
+def _mistaken(shots: list[Shot], kind: type[Network], find: Finder) -> list[tuple[Shot, Region]]:
+    """The detector's false alarms and the ghosts in a fixed sample of `shots`: those most believed."""
+    finder, network, rng = trained_finder(find), trained(kind, find), np.random.default_rng(0)
     photos, others = ([shot for shot in shots if shot.is_photo == wanted] for wanted in (True, False))
-    chosen = photos[:: 1 + int(len(photos) / (share * _MINED_PHOTOS))]
-    chosen += others[:: 1 + int(len(others) / (share * _MINED_FISHEYES))]
+    chosen = photos[:: 1 + len(photos) // _MINED_PHOTOS] + others[:: 1 + len(others) // _MINED_FISHEYES]
     mistakes = []
     with progress_bar() as bar:
-        for shot in bar.track(chosen, description="collecting the detector's false alarms"):
-            alarms = false_alarms(shot, detected(finder, shot))
-            scores, calibration = alarms.score, Calibration(shot.camera, shot.up)
-            if hposenet:
-                scores = estimate_poses(hposenet, DeviceFrame(shot.pixels()), calibration, alarms).score
-            mistakes += [(score, shot, region) for score, region in zip(scores, alarms.region, strict=True)]
+        for shot in bar.track(chosen, description="collecting false alarms"):
+            starts = false_alarms(shot, detected(finder, shot)) + slipped(shot, _SLIPS_PER_SHOT, rng)
+            for where, poses, _, false in followed(shot, network, starts):
+                kept = false & (overlaps(labelled_regions(shot), where).max(0, initial=0) < _BESIDE_IOU)
+                mistakes += [(poses.score[row], shot, where[row]) for row in np.flatnonzero(kept)]
     mistakes.sort(key=lambda mistake: -mistake[0])
     return [(shot, region) for _, shot, region in mistakes[:_KEPT]]
 
 
 def trained_finder(find: Finder) -> PersonDetector:
-    return PersonDetector(trained(Detector, find), PRESETS["accurate"].px_per_rad)
+    return PersonDetector(trained(Detector, find), PRESETS["fast"].px_per_rad)
 
 
 def detected(finder: PersonDetector, shot: Shot, roll_rad: float = 0, zoom: float = 1) -> Detections:

@@ -33,13 +33,11 @@ class CropStage(Stage[H]):
 
     batch_size = 32
     negative_share: ClassVar[float] = 0.1
-    mined_share: ClassVar[float] = 1.0
-    """Of the usual number of pictures that are searched for false alarms."""
 
     def __init__(self, network: H, corpus: Corpus, find: Finder) -> None:
         with_people = [source for source in corpus.sources if source.people]
         super().__init__(network, corpus.keeping(with_people, "keypoints"), find)
-        clutter = [Subject(*one) for one in negatives(corpus, find, self.mined_share)]
+        clutter = [Subject(*one) for one in negatives(corpus, self.kind, find)]
         groups = [*self.groups(), (self.negative_share, clutter)]
         shares = np.concatenate([np.full(len(some), share / len(some)) for share, some in groups if some])
         self._limits = shares.cumsum()

@@ -12,6 +12,7 @@ from torch.nn.functional import mse_loss, one_hot
 
 from fisheye_pose3d.networks.detector import Detector
 from fisheye_pose3d.networks.factored import Factored
+from fisheye_pose3d.networks.heatmaps import PoseMaps
 from fisheye_pose3d.networks.student import Student
 from fisheye_pose3d.training.factoring import factor
 from fisheye_pose3d.training.optimiser import Recipe
@@ -31,10 +32,12 @@ _PERSON_WEIGHT, _PERSON_TEMPERATURE = 40.0, 2.0
 _THRESHOLD_LOGIT = 1.0
 # The trunk's own features are matched too, which says more for each sample than the outputs do.
 _FEATURE_WEIGHT = 20.0
+# The labels' losses are means over the joints, and the others are sums.
+_LABEL_WEIGHT = 12.0
 
 
 class FactorsStage(Stage[N]):
-    """It takes its samples from the network's own stage, and uses none of their labels."""
+    """It takes its samples from the network's own stage."""
 
     cost_share: ClassVar[float]
     picture: ClassVar[str]
@@ -56,7 +59,9 @@ class FactorsStage(Stage[N]):
         return float(not parameter.startswith("mimic"))
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        found = self._outputs(self.network, batch)
+        return self._relearning(self._outputs(self.network, batch), batch)
+
+    def _relearning(self, found: Batch, batch: Batch) -> Batch:
         with torch.no_grad():
             wanted = self._outputs(self._dense, batch)
         features = [mse_loss(found[key], wanted[key]) / wanted[key].var() for key in ("fine", "coarse")]
@@ -101,9 +106,25 @@ class DetectorFactorsStage(FactorsStage[Detector], DetectorStage):
 
 
 class StudentFactorsStage(FactorsStage[Student], StudentStage):
-    cost_share, picture, batch_size = 0.55, "crop", 16
-    # It has to go on telling people from clutter, for which any clutter will do.
-    negative_share, mined_share = 0.3, 0.08
+    """Renderings and false alarms teach it by their labels, which know better than it did."""
+
+    cost_share, picture, batch_size = 0.5, "crop", 32
+    negative_share = 0.25
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        found = self._outputs(self.network, batch)
+        rendered, clutter = batch["has_depth"].any(1), batch["labelled"] > batch["person"]
+
+        def rows(columns: Batch, chosen: Tensor) -> Batch:
+            return {key: column[chosen] for key, column in columns.items()}
+
+        maps = PoseMaps(*(found[key] for key in PoseMaps._fields))
+        judged = batch | {key: batch[key] * rendered[:, None] for key in ("located", "judged")}
+        terms = {key: _LABEL_WEIGHT * value for key, value in self.label_losses(maps, judged).items()}
+        # The first is always taken, so that there is one.
+        photo = ~(rendered | clutter) | (torch.arange(len(clutter), device=self.device) == 0)
+        relearned = self._relearning(rows(found, photo), rows(batch, photo))
+        return terms | {f"relearned {key}": value for key, value in relearned.items()}
 
     def heavy_parts(self) -> list[nn.Module]:
         return []

@@ -1,6 +1,5 @@
 """Fitting a crop network's personness alone, on false alarms that the rest of it has never seen."""
 
-from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -10,25 +9,26 @@ from torch import Tensor
 from torch.nn import functional
 
 from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.geometry.regions import Region, overlaps
-from fisheye_pose3d.networks.heatmaps import HeatmapNetwork, person_evidence
+from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.networks.heatmaps import HeatmapNetwork
 from fisheye_pose3d.networks.hposenet import HPoseNet
+from fisheye_pose3d.networks.specs import SPECS
 from fisheye_pose3d.networks.student import Student
 from fisheye_pose3d.networks.weights import load_network
-from fisheye_pose3d.perception.detection import PersonDetector
+from fisheye_pose3d.perception.detection import Detections, PersonDetector
+from fisheye_pose3d.runtime.model import Model
 from fisheye_pose3d.training.augment import degrade
 from fisheye_pose3d.training.chance import Dice, luck
 from fisheye_pose3d.training.corpus import Corpus, Shot
-from fisheye_pose3d.training.cutouts import Subject
-from fisheye_pose3d.training.framing import framed, shaken, steady
+from fisheye_pose3d.training.following import followed, slipped
 from fisheye_pose3d.training.negatives import detected, false_alarms, trained_finder
 from fisheye_pose3d.training.observations import weights_of
-from fisheye_pose3d.training.stages.base import Batch, Finder, Stage, collate, random_rows
+from fisheye_pose3d.training.stages.base import Batch, Finder, Stage, random_rows
 from fisheye_pose3d.viz.progress import progress_bar
 
 _MAX_SHOTS = 8000
-_TURNED_SHARE, _SHAKEN_SHARE = 0.4, 0.6
-_TRUE_IOU = 0.5
+_TURNED_SHARE, _DEGRADED_SHARE = 0.4, 0.5
+_DETECTIONS_PER_SHOT, _SLIPS_PER_SHOT = 14, 6
 _DROPOUT = 0.3
 
 
@@ -78,17 +78,22 @@ class PersonnessStage(Stage[HeatmapNetwork]):
 
     @torch.no_grad()
     def _judged(self, shots: list[Shot], find: Finder) -> Batch:
-        """What the head sees of each of the detector's candidates, and whether it is a person."""
-        rng, parts = np.random.default_rng(0), []
-        for subjects, people in _candidates(shots, trained_finder(find), rng):
-            cutouts = self.on_device(collate([subject.cut() for subject in subjects]))
-            dice = Dice(torch.tensor(luck(rng, len(people)), device=self.device))
-            rough = rng.random() < _SHAKEN_SHARE
-            crops = framed(cutouts, shaken(cutouts, dice) if rough else steady(cutouts), self.kind.crop_size)[
-                "crop"
-            ]
-            maps = self.network.maps(degrade(crops, dice, 0.5) if rough else crops)
-            parts.append((person_evidence(maps.features, maps.patches).cpu(), torch.tensor(people)))
+        """What the head sees in each look that a stream might take, and whether the pose is someone's."""
+        rng, finder, parts, seen = np.random.default_rng(0), trained_finder(find), [], list[Tensor]()
+
+        def forward(crops: Array) -> list[Array]:
+            batch = torch.from_numpy(crops).to(self.device)
+            if rng.random() < _DEGRADED_SHARE:
+                batch = degrade(batch, Dice(torch.tensor(luck(rng, len(batch)), device=self.device)), 0.5)
+            return [output.float().cpu().numpy() for output in self.network(batch)]
+
+        network, shots = Model(SPECS[self.kind.name], forward), [one for one in shots if one.fully_labelled]
+        watching = self.network.person.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+        with watching, progress_bar() as bar:
+            for shot in bar.track(shots[:: 1 + len(shots) // _MAX_SHOTS], description="judging candidates"):
+                for looks in followed(shot, network, _starts(shot, finder, rng)):
+                    sure = looks.true | looks.false
+                    parts.append((seen.pop(0).float().cpu()[sure], torch.tensor(looks.true[sure]).float()))
         return dict(zip(("evidence", "person"), map(torch.cat, zip(*parts, strict=True)), strict=False))
 
 
@@ -96,27 +101,9 @@ class StudentPersonnessStage(PersonnessStage):
     kind = Student
 
 
-def _candidates(
-    shots: list[Shot], finder: PersonDetector, rng: Generator
-) -> Iterator[tuple[list[Subject], list[float]]]:
+def _starts(shot: Shot, finder: PersonDetector, rng: Generator) -> Detections:
     """A fisheye sees clutter every way up, so some photographs are searched turned."""
-    shots = [shot for shot in shots if shot.fully_labelled]
-    with progress_bar() as bar:
-        for shot in bar.track(shots[:: 1 + len(shots) // _MAX_SHOTS], description="judging candidates"):
-            if shot.is_photo and rng.random() < _TURNED_SHARE:
-                found, labels = detected(finder, shot, rng.uniform(0.8, 5.5), rng.uniform(0.5, 1.3)), []
-            else:
-                found = detected(finder, shot)
-                labels = [one for one in shot.image.labels if not one.ignore and one.box[2:4].min() > 0]
-            shared = overlaps(found.region, Region.stack([shot.region(label) for label in labels]))
-            true = [found[column.argmax()] for column in shared.T if column.max(initial=0) > _TRUE_IOU]
-            false = list(false_alarms(shot, found))
-            if not shot.is_photo and len(true) > len(false):
-                # A crowded frame gives many people, so it must give as many of its chairs and jackets.
-                false = [one for row in range(len(found)) for one in false_alarms(shot, found[row : row + 1])]
-                false = false[: len(true)]
-            if true or false:
-                yield (
-                    [Subject(shot, one.region) for one in true + false],
-                    [1.0] * len(true) + [0.0] * len(false),
-                )
+    if shot.is_photo and rng.random() < _TURNED_SHARE:
+        return false_alarms(shot, detected(finder, shot, rng.uniform(0.8, 5.5), rng.uniform(0.5, 1.3)))
+    found = detected(finder, shot)
+    return found[rng.permutation(len(found))[:_DETECTIONS_PER_SHOT]] + slipped(shot, _SLIPS_PER_SHOT, rng)
