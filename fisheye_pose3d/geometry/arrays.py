@@ -10,6 +10,8 @@ Array = NDArray[Any]
 Tensor = TypeVar("Tensor", bound=Any)
 """A NumPy array or a PyTorch tensor; a function returns the kind it was given."""
 _NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
+# Below this many numbers, `einsum` takes longer to start than it saves.
+_FEW = 100
 
 
 def namespace(array: Any) -> Any:
@@ -17,9 +19,16 @@ def namespace(array: Any) -> Any:
     return np if isinstance(array, np.ndarray | np.generic) else sys.modules["torch"]
 
 
+def squared_length(vectors: Tensor) -> Tensor:
+    """Along the last axis, over which NumPy's `sum` is slow when it is short."""
+    if isinstance(vectors, np.ndarray) and vectors.size > _FEW:
+        return np.einsum("...i,...i", vectors, vectors)  # type: ignore[no-any-return]
+    return (vectors * vectors).sum(-1)  # type: ignore[no-any-return]
+
+
 def unit(vectors: Tensor) -> Tensor:
     """`vectors` (..., n) scaled to length one; zero stays zero."""
-    return vectors / ((vectors * vectors).sum(-1)[..., None] + 1e-24) ** 0.5
+    return vectors / (squared_length(vectors)[..., None] + 1e-24) ** 0.5
 
 
 def cross(a: Array, b: Array) -> Array:

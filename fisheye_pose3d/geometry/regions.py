@@ -54,6 +54,13 @@ class Region(Batch):
     def direction(self) -> Array:
         return self.rotation[..., 2]
 
+    def holds(self, rays_cam: Array, reach: float = 0.5) -> Array:
+        """Which unit rays (m, 3) are within `reach` times the extent of each region's centre: (n, m)."""
+        axes = self.rotation.transpose(2, 0, 1).astype(np.float32)
+        x, y, z = axes @ rays_cam.T.astype(np.float32)
+        width, height = (self.extent.T[..., None] * reach / 2).astype(np.float32)
+        return np.asarray((np.abs(x) < width * (1 + z)) & (np.abs(y) < height * (1 + z)))
+
     def crop(self, size: tuple[int, int]) -> View:
         """The view of `size` pixels that frames the region with a margin."""
         focal_px = (size / self.extent).min(-1, keepdims=True) / _CROP_MARGIN

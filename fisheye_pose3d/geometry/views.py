@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fisheye_pose3d.geometry.arrays import Array, Tensor, cross, namespace, unit
+from fisheye_pose3d.geometry.arrays import Array, Tensor, cross, namespace, squared_length, unit
 
 
 class Projection(Protocol):
@@ -69,7 +69,7 @@ def to_plane(points_view: Tensor) -> Tensor:
 
 def from_plane(plane: Tensor) -> Tensor:
     """The unit rays (..., 3) that `to_plane` sends to `plane` (..., 2)."""
-    quarter = (plane * plane).sum(-1)[..., None] / 4
+    quarter = squared_length(plane)[..., None] / 4
     return namespace(plane).concatenate([plane, 1 - quarter], -1) / (1 + quarter)
 
 

@@ -25,6 +25,11 @@ def differs(first: Array, second: Array, mask: Array | None = None) -> bool:
     return cv2.norm(first, second, cv2.NORM_INF, mask) > CHANGE_LEVELS
 
 
+def largest(differences: Array) -> Array:
+    """Of each pixel's three colours (..., 3). NumPy's `max` is slow along so short an axis."""
+    return np.asarray(np.maximum(np.maximum(differences[..., 0], differences[..., 1]), differences[..., 2]))
+
+
 def outlines(thumbnail: Array) -> Array:
     """Where it is lighter (1) or darker (-1) than its surroundings, which the lighting hardly changes."""
     grey = cv2.cvtColor(thumbnail, cv2.COLOR_BGR2GRAY).astype(np.int16)

@@ -7,7 +7,7 @@ from fisheye_pose3d.geometry.arrays import Array, unit
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region
-from fisheye_pose3d.geometry.views import look_at, to_plane
+from fisheye_pose3d.geometry.views import look_at
 from fisheye_pose3d.perception import change
 from fisheye_pose3d.perception.turning import rays_at, turn_between, turned
 
@@ -50,15 +50,13 @@ class Movement:
         if change.differs_all_over(outlines := change.outlines(thumbnail), self._outlines):
             self._outlines, self._camera_moved_s = outlines, now_s
         self.camera_moves = now_s < self._camera_moved_s + _MOVING_S
-        moved = _largest(cv2.absdiff(thumbnail, self._background)) > _MOVED_LEVELS
+        moved = change.largest(cv2.absdiff(thumbnail, self._background)) > _MOVED_LEVELS
         if self.camera_moves:  # What matches unturned is fixed to the camera, like the rim or the robot.
             moved &= self._differs_once_turned(thumbnail)
         self.unexplained, self._thumbnail = moved, thumbnail
         if np.count_nonzero(moved) < _SWEEPING_SHARE * moved.size:
             rays = self.rays[moved]
-            across = np.abs(to_plane(rays @ explained.rotation))
-            inside = (across < _EXPLAINED_SHARE * explained.extent[:, None]).all(-1)
-            moved[moved] = ~inside.any(0) & np.isfinite(rays).all(-1)
+            moved[moved] = ~explained.holds(rays, _EXPLAINED_SHARE).any(0) & np.isfinite(rays[:, 0])
 
     def _differs_once_turned(self, thumbnail: Array) -> Array:
         """Also brings the background to this view. Edges never quite line up, so a neighbour may match."""
@@ -67,7 +65,8 @@ class Movement:
         near = np.ones((3, 3), np.uint8)
         lighter = cv2.subtract(thumbnail, cv2.dilate(expected, near))
         differs = (
-            _largest(cv2.max(lighter, cv2.subtract(cv2.erode(expected, near), thumbnail))) > _MOVED_LEVELS
+            change.largest(cv2.max(lighter, cv2.subtract(cv2.erode(expected, near), thumbnail)))
+            > _MOVED_LEVELS
         )
         # What matches is taken afresh, since every turn would blur it a little more.
         self._background = np.where(differs[..., None], expected, thumbnail)
@@ -99,9 +98,3 @@ class Movement:
         # From a low camera the floor says nothing of distance, so the middle of the range stands in.
         range_m = np.clip(drop_m / max(-direction @ up, 1e-3), *_RANGE_M) if drop_m > 1 else np.mean(_RANGE_M)
         return Region(look_at(direction, up), np.maximum(Region.around(rays, up).extent, _BODY_M / range_m))
-
-
-def _largest(differences: Array) -> Array:
-    """Of each pixel's three colours."""
-    blue, green, red = cv2.split(differences)
-    return np.asarray(np.maximum(np.maximum(blue, green), red))
