@@ -83,7 +83,7 @@ def train(
         list[str] | None,
         Option(
             help="detector, pose, pose-personness, student, student-personness, lifter, scene or root. "
-            "Default: each in turn."
+            "Default: each in turn. Only when named: detector-factors, student-factors."
         ),
     ] = None,
     start: Annotated[

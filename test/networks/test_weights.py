@@ -48,7 +48,7 @@ def test_a_pickle_is_never_opened(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": "2"}, "newer release"),
+        ({"format_version": "3"}, "newer release"),
         ({"config": '{"width": 64}'}, "don't fit"),
         ({"network": "x"}, "not fisheye"),
     ],

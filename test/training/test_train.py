@@ -11,13 +11,15 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fisheye_pose3d import InputError, PoseEstimator
-from fisheye_pose3d.networks.specs import SHIPPED
+from fisheye_pose3d.networks.specs import SHIPPED, weights_path
+from fisheye_pose3d.networks.stored import StoredWeights
+from fisheye_pose3d.networks.weights import build_network, save_network
 from fisheye_pose3d.training import loop
 from fisheye_pose3d.training.corpus import Corpus
 from fisheye_pose3d.training.loop import Schedule
-from fisheye_pose3d.training.stages import lifter
+from fisheye_pose3d.training.stages import factors, lifter
 from fisheye_pose3d.training.stages.scene import SceneStage
-from fisheye_pose3d.training.train import STAGES, train
+from fisheye_pose3d.training.train import FACTOR_STAGES, STAGES, train
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +39,17 @@ def test_every_stage_goes_on_from_the_shipped_weights(corpus, tmp_path, picture,
     assert EventAccumulator(str(tmp_path / "tensorboard/pose")).Reload().Tags()["images"] == ["pose/samples"]
     frame = PoseEstimator(weights=tmp_path, device="eager").estimate(picture, sample.camera, sample.up)
     assert len(frame.people) == len(sample.labels)
+
+
+@pytest.mark.parametrize("name", FACTOR_STAGES)
+def test_factoring_makes_a_network_smaller(corpus, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(factors, "_USAGE_BATCHES", 1)
+    kind = FACTOR_STAGES[name].kind
+    dense = build_network(kind, StoredWeights.read(kind.name, weights_path(SHIPPED, kind.name)))
+    save_network(dense, {}, weights_path(tmp_path, kind.name))
+    train(name, corpus, Schedule(max_steps=2, batch_size=4), str(tmp_path), tmp_path / "out")
+    before, after = (weights_path(folder, kind.name) for folder in (tmp_path, tmp_path / "out"))
+    assert StoredWeights.read(kind.name, after).ranks and after.stat().st_size < 0.8 * before.stat().st_size
 
 
 def test_fitting_personness_changes_nothing_else(corpus, tmp_path):
