@@ -21,6 +21,8 @@ class Configuration:
                 PARAMETERS[name].checked(override.value)
             elif not node.has_parameter(name):
                 hint = f". Did you mean {meant!r}?" if (meant := nearest_name(name, PARAMETERS)) else ""
+                if meant == "pictures":  # Ignoring it would publish what the user meant to keep private.
+                    raise InputError(f"there is no parameter {name!r}{hint}")
                 node.get_logger().warning(f"there is no parameter {name!r}; it is ignored{hint}")
         for parameter in PARAMETERS.values():
             node.declare_parameter(parameter.name, parameter.default, _descriptor(parameter))

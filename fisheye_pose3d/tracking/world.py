@@ -39,7 +39,7 @@ class Report:
 
 
 class World:
-    """For one camera. Each step: `predict`, `expected`, `update`, and then `people`."""
+    """For one camera. Each step: `predict`, `expected`, `update`, and then `reported`."""
 
     def __init__(self, numbering: Numbering | None = None) -> None:
         self.tracker, self.viewpoint, self.now_s = Tracker(numbering), Viewpoint(), 0.0

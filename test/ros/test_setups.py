@@ -75,6 +75,7 @@ def test_ctrl_c_during_the_first_imports_ends_quietly(name, code):
         ("calibration:=/no/lens.yaml", "/no/lens.yaml"),
         ("weights:=/no/weights", "/no/weights"),
         ("camera_info:=a b", "parameter camera_info"),
+        ("picture:=false", "Did you mean 'pictures'"),
     ],
 )
 def test_a_bad_parameter_is_named(parameter, cause):

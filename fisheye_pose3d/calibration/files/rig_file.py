@@ -16,7 +16,7 @@ from fisheye_pose3d.calibration.files.store import (
     write_yaml,
 )
 from fisheye_pose3d.calibration.files.syntax import SYNTAX_ERRORS, parse, read_text
-from fisheye_pose3d.calibration.hints import checked_pose
+from fisheye_pose3d.calibration.hints import MAX_HEIGHT_M, checked_pose
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.files import Field, naming, reading
 from fisheye_pose3d.geometry.arrays import Array
@@ -56,9 +56,15 @@ def read_rig(path: Path) -> dict[str, SavedCamera]:
                 calibration, pose = entry.get("calibration"), entry.get("pose")
                 cameras[name] = SavedCamera(
                     calibration_in(calibration, None, path) if calibration else None,
-                    checked_pose(pose.numbers(4, 4)) if pose else None,
+                    _in_metres(checked_pose(pose.numbers(4, 4))) if pose else None,
                 )
         return cameras
+
+
+def _in_metres(pose: Array) -> Array:
+    if abs(pose[2, 3]) > MAX_HEIGHT_M:
+        raise InputError(f"its pose must be in metres, but the camera is at z = {pose[2, 3]:g}")
+    return pose
 
 
 def write_rig(cameras: Mapping[str, SavedCamera], path: Path) -> None:

@@ -44,8 +44,12 @@ def test_other_and_broken_files_get_one_line(tmp_path):
         read_rig(path)
 
 
-def test_a_pose_that_was_typed_by_columns_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [(np.transpose, "position in the last column"), (lambda pose: pose * (1, 1, 1, 100), "in metres")],
+)
+def test_a_pose_that_was_typed_by_columns_or_in_centimetres_is_refused(tmp_path, typed, cause):
     pose = np.array([(1, 0, 0, 0), (0, -1, 0, 0), (0, 0, -1, 2.8), (0, 0, 0, 1)])
-    write_rig({"door": SavedCamera(None, pose.T)}, tmp_path / "rig.yaml")
-    with pytest.raises(InputError, match="position in the last column"):
+    write_rig({"door": SavedCamera(None, typed(pose))}, tmp_path / "rig.yaml")
+    with pytest.raises(InputError, match=cause):
         read_rig(tmp_path / "rig.yaml")
