@@ -13,6 +13,8 @@ from fisheye_pose3d.perception.search import Findings
 
 # A detection that overlaps a track by the first figure supports it, and by the second becomes its region.
 _SUPPORT_IOU, _ANCHOR_IOU = 0.3, 0.45
+# For someone who is astray, a sure detection needs only this much to become their region.
+_ASTRAY_IOU = 0.1
 # A detection that is shorter than this share of a pose with such a score shows only a part of that person.
 _PART_SHARE, _CLEAR_SCORE = 0.85, 0.7
 # A search that misses a track leaves this much of its detection score, or a false alarm would last forever.
@@ -23,17 +25,21 @@ SURE_DETECTION = 0.5
 _CLAIMED_IOU_BY_SCORE = (0.25, 0.4), (0.2, _ANCHOR_IOU)
 
 
-def anchored(expected: Detections, findings: Findings, past: Recall, min_detection: float) -> Detections:
+def anchored(sought: Expected, findings: Findings, past: Recall, min_detection: float) -> Detections:
     """With the detector's latest region and score for each, where it has searched."""
+    expected = sought.where
     held = np.where(past.present, expected.score, np.minimum(expected.score, SURE_DETECTION))
     held, found = np.where(findings.covered, _MISSED_SUPPORT * held, held), findings.found
     if not found:
         return replace(expected, score=np.maximum(held, min_detection))
     shared, rows = _best_overlaps(expected, found), np.arange(len(expected))
     part = found.region.extent.max(1) < _PART_SHARE * expected.region.extent.max(1, keepdims=True)
-    tracks, anchors = ((shared > _ANCHOR_IOU) & ~(part & (past.score[:, None] > _CLEAR_SCORE))).nonzero()
+    part &= past.score[:, None] > _CLEAR_SCORE
+    lenient = sought.astray[:, None] & (found.score > SURE_DETECTION)
+    close = shared > np.where(lenient, _ASTRAY_IOU, _ANCHOR_IOU)
+    tracks, anchors = (close & (shared == shared.max(1, keepdims=True)) & ~part).nonzero()
     rows[tracks] = len(expected) + anchors
-    support = ((shared > _SUPPORT_IOU) * found.score).max(1, initial=min_detection)
+    support = ((close | (shared > _SUPPORT_IOU)) * found.score).max(1, initial=min_detection)
     return Detections((expected.region + found.region)[rows], np.maximum(support, held), expected.key)
 
 

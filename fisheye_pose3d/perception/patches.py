@@ -11,7 +11,7 @@ from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.skeleton import ON_BODY, TORSO
 from fisheye_pose3d.geometry.views import from_plane, look_at
-from fisheye_pose3d.perception.change import CHANGE_LEVELS
+from fisheye_pose3d.perception.change import CHANGE_LEVELS, largest
 from fisheye_pose3d.perception.pose2d import NO_POSES, Pose2D
 
 # Points across a person's region and a little beyond it, about a hand's width apart.
@@ -21,6 +21,9 @@ _REPLACED_LEVELS = 2 * CHANGE_LEVELS
 # A hand that moves changes this share of a patch. A body stirs if this share of it changes, which never
 # happens to a poster or a jacket. With less of it replaced than the last share, someone is still there.
 _MOVED_SHARE, _STIRRED_SHARE, _LEFT_SHARE = 0.01, 0.08, 0.35
+# Someone who fidgets changes much of their body between looks, so that much more of it must be replaced.
+# Each look has this share in how much that usually is, and it counts up to the second figure.
+_RESTLESS_RATE, _MOST_RESTLESS = 0.3, 0.35
 
 
 class Recall(NamedTuple):
@@ -59,6 +62,10 @@ class _Patches(Batch):
     looked_s: Array
     searched_s: Array
     """When the detector last had them in view."""
+    replaced: Array
+    """The share of the body that differed from `seen_colours` at the last `recall`."""
+    restless: Array
+    """What that usually is when they are seen again, and have stayed where they were."""
 
 
 class PatchMemory:
@@ -66,7 +73,7 @@ class PatchMemory:
 
     def __init__(self) -> None:
         spots = np.zeros((0, len(_GRID) + len(ON_BODY)), int)
-        colours, times_s = np.zeros((*spots.shape, 3), np.int16), np.zeros((3, 0))
+        colours, times_s = np.zeros((*spots.shape, 3), np.int16), np.zeros((5, 0))
         self._patches = _Patches(NO_POSES, NO_POSES.rays, spots, colours, colours, *times_s)
 
     def remember(self, poses: Pose2D, thumbnail: Array, camera: Camera, now_s: float) -> None:
@@ -75,17 +82,22 @@ class PatchMemory:
         colours, times_s = _colours(thumbnail, spots), np.full((3, len(poses)), now_s)
         rows, before = (poses.key[:, None] == old.pose.key).nonzero()
         times_s[2, rows] = old.searched_s[before]
+        shares = np.zeros((2, len(poses)))
+        usual = old.restless[before]
+        shares[1, rows] = usual + _RESTLESS_RATE * (old.replaced[before] - usual)
         others = old[np.delete(np.arange(len(old)), before)]
-        self._patches = _Patches(poses, 0 * poses.rays, spots, colours, colours.copy(), *times_s) + others
+        self._patches = (
+            _Patches(poses, 0 * poses.rays, spots, colours, colours.copy(), *times_s, *shares) + others
+        )
 
-    def recall(self, keys: Array, thumbnail: Array) -> Recall:
+    def recall(self, keys: Array, thumbnail: Array, resting: Array) -> Recall:
         """Every other key is forgotten."""
         known, rows = (keys[:, None] == self._patches.pose.key).nonzero()
         self._patches = patches = self._patches[rows]
         colours = _colours(thumbnail, patches.spots)
         weights = (patches.pose.confidence @ ON_BODY.T) ** 2 + 1e-6
         since_look, since_seen = (
-            _distance(colours, one) for one in (patches.looked_colours, patches.seen_colours)
+            largest(np.abs(colours - one)) for one in (patches.looked_colours, patches.seen_colours)
         )
         shares, past = np.ones((3, len(keys))), np.full((4, len(keys)), -np.inf)
         shares[0, known] = (since_look[:, : len(_GRID)] > CHANGE_LEVELS).mean(1)
@@ -95,6 +107,8 @@ class PatchMemory:
         moved = np.zeros(len(keys))
         moved[known] = np.linalg.norm(patches.shift, axis=-1).max(1) / patches.pose.region.extent.max(1)
         changed = shares[0] * (shares[0] >= _MOVED_SHARE)
+        patches.replaced[:], patches.restless[~resting[known]] = shares[2, known] * resting[known], 0
+        shares[2, known] -= np.minimum(patches.restless, _MOST_RESTLESS)
         return Recall(changed, moved, shares[1] >= _STIRRED_SHARE, shares[2] < _LEFT_SHARE, *past)
 
     def move(self, keys: Array, shifts: Array) -> None:
@@ -121,11 +135,6 @@ class PatchMemory:
 
 def _colours(thumbnail: Array, indices: Array) -> Array:
     return thumbnail.reshape(-1, 3).take(indices, 0).astype(np.int16)
-
-
-def _distance(first: Array, second: Array) -> Array:
-    apart = np.abs(first - second)
-    return np.asarray(np.maximum(np.maximum(apart[..., 0], apart[..., 1]), apart[..., 2]))
 
 
 def _indices(rays: Array, thumbnail: Array, camera: Camera) -> Array:

@@ -32,8 +32,7 @@ _CLEARLY_BETTER = 0.05
 _OUTSIDE_CONFIDENCE = 0.2
 # The pose networks can doubt a dark figure from above of whom the detector is sure. That alone is never
 # enough to report someone, but it lets a stream watch them.
-LIKELY_DETECTION = 0.4
-_PERSONNESS_BY_DETECTION = (LIKELY_DETECTION, 0.7), (0.0, 0.4)
+_PERSONNESS_BY_DETECTION = (0.4, 0.7), (0.0, 0.4)
 # Head and shoulders are this many joints, and are all that a desk or the view from above may leave.
 _CLEAREST_JOINTS = 6
 
@@ -42,17 +41,15 @@ class Look(IntEnum):
     """Where a pose comes from."""
 
     SEEN = 0
-    STIRRING = 1
-    """Seen, by a fixed camera, on a body that has moved since the last look."""
-    UNCHANGED = 2
+    UNCHANGED = 1
     """It is an earlier frame's. Too little has changed there to ask a network, or there was no time."""
-    MISSED = 3
+    MISSED = 2
     """It is an earlier frame's. The networks saw nobody now, but most of the body is as it was."""
 
 
 def is_fresh(looks: Array) -> Array:
     """Which poses are this frame's, and not remembered."""
-    return looks <= Look.STIRRING
+    return np.asarray(looks == Look.SEEN)
 
 
 @dataclass(frozen=True)
@@ -72,6 +69,8 @@ class Pose2D(Batch):
     """That of the region in which it was found."""
     look: Array
     """A `Look`."""
+    stirred: Array
+    """Whether a fixed camera has seen the body move since the last look."""
 
     @property
     def fresh(self) -> Array:
@@ -128,6 +127,7 @@ NO_POSES = Pose2D(
         for shape in ((), (), (JOINTS, 3), (JOINTS,), (JOINTS,), (SUMMARY_FEATURES,), (PARTS, 4))
     ),
     *np.zeros((2, 0), int),
+    np.zeros(0, bool),
 )
 
 
@@ -172,6 +172,7 @@ def estimating_poses(
         colours=body_colours(frame, camera, rays, confidence, region.extent),
         key=candidates.key,
         look=np.full(len(candidates), Look.SEEN),
+        stirred=np.zeros(len(candidates), bool),
     )
 
 

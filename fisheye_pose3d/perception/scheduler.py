@@ -33,6 +33,8 @@ _REPLAN_DEG, _REPLAN_SHARE = 2.0, 0.01
 _ASKEW_DEG = 10.0
 # Something faint that overlaps a person by more is taken for a part of them, or for their chair.
 _CROWDED_IOU = 0.15
+# HPoseNet hardly ever overrules the student's first look at a newcomer when it scores this much.
+_SURE_SCORE = 0.8
 
 
 class Scheduler:
@@ -53,6 +55,7 @@ class Scheduler:
         self._active, self._newest_key = np.zeros(0, int), 0
         """The keys whose joints move, and the highest key that has been followed."""
         self._movement: Movement
+        self._search: Search
 
     @property
     def camera_moves(self) -> bool:
@@ -82,11 +85,11 @@ class Scheduler:
     ) -> Candidates:
         self._thresholds = thresholds
         self._advance(frame, calibration, elapsed_s)
-        past = self._memory.recall(expected.where.key, frame.thumbnail)
+        past = self._memory.recall(expected.where.key, frame.thumbnail, expected.resting)
         self._active = expected.where.key[expected.followed & ((past.changed > 0) | ~expected.resting)]
         urgency = look_urgency(expected, past, self._now_s, self._lens_changed_s, thresholds)
         findings, budget_s = self._detect(frame, calibration, expected, past, urgency, thresholds)
-        expected = replace(expected, where=anchored(expected.where, findings, past, thresholds.min_detection))
+        expected = replace(expected, where=anchored(expected, findings, past, thresholds.min_detection))
         looked, new = self._choose(expected, findings, urgency, budget_s)
         self._memory.note_searches(expected.where.key[findings.covered], self._now_s)
         self._memory.note_looks(expected.where.key[looked], frame.thumbnail, self._now_s)
@@ -132,8 +135,8 @@ class Scheduler:
         jobs = self._search.jobs(
             frame.thumbnail, calibration, self._now_s, regions[known], past.changed[known] > 0
         )
-        urgency = anchor_urgency(expected, past, self._now_s, thresholds)
-        jobs += [Job(urgency[row], regions[row]) for row in np.flatnonzero(urgency >= 1)]
+        urgency, surroundings = anchor_urgency(expected, past, self._now_s, thresholds), expected.surroundings
+        jobs += [Job(urgency[row], surroundings[row]) for row in np.flatnonzero(urgency >= 1)]
         if not jobs:
             self._behind = False
             return Findings.nothing(len(expected)), self.budget_s
@@ -193,6 +196,7 @@ class Scheduler:
             doubt_score=np.where(unsupported, 1, SHARES.stream_screen * min_score)[tracked],
             tracked_score=SHARES.tracked * min_score,
             plain_score=SHARES.stream_screen * min_score,
+            sure_score=max(_SURE_SCORE, min_score),
             second_looks=self._second_looks,
             remembered=replace(
                 self._memory.poses(where.key[stands]),
@@ -208,7 +212,7 @@ class Scheduler:
     def _plan(self, thumbnail: Array, calibration: Calibration) -> None:
         """Lay the views out again, if the calibration has changed by enough to matter."""
         camera, old = calibration.camera, self._planned_for
-        same_size = old and (camera.width, camera.height) == (old.camera.width, old.camera.height)
+        same_size = old and _same_size(camera, old.camera)
         if old and _alike(camera, old.camera) and calibration.up @ old.up >= np.cos(np.radians(_REPLAN_DEG)):
             return
         if old and same_size:
@@ -216,11 +220,14 @@ class Scheduler:
         else:
             self._movement, self._memory = Movement(thumbnail, camera), PatchMemory()
             self._leads, self._second_looks = Leads(), SecondLooks()
-        at_once = not (old and same_size and calibration.up @ old.up >= np.cos(np.radians(_ASKEW_DEG)))
-        self._planned_for = calibration
-        self._search = Search(self._detector, calibration, self._movement, self._now_s, at_once=at_once)
+        nearly = old and same_size and calibration.up @ old.up >= np.cos(np.radians(_ASKEW_DEG))
+        self._planned_for, before = calibration, self._search if nearly else None
+        self._search = Search(self._detector, calibration, self._movement, self._now_s, before)
 
 
 def _alike(camera: Camera, other: Camera) -> bool:
-    same_size = (camera.width, camera.height) == (other.width, other.height)
-    return camera == other or (same_size and camera.change_from(other) < _REPLAN_SHARE)
+    return camera == other or (_same_size(camera, other) and camera.change_from(other) < _REPLAN_SHARE)
+
+
+def _same_size(camera: Camera, other: Camera) -> bool:
+    return (camera.width, camera.height) == (other.width, other.height)

@@ -1,6 +1,6 @@
 """Where the detector looks in a stream: in windows where something happens, and seldom in whole sectors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +18,13 @@ TURN_S = 0.23
 # A sector costs about as much as six windows, so it is searched whole once this share of it has changed.
 # Here and below, a pair is for a fixed camera and for a moving one, which brings a strip of new view.
 _BROAD_SHARE, _MAX_WINDOWS = (0.15, 0.04), 3
-# A sector is also searched for anyone who was passed over: after the first time if nothing stirs in it, and
-# sooner by how many people do, whose neighbours' movements they may hide.
-_IDLE_S, _STIRRING_PERSON_S = (20.0, 1.5), 12.0
-# Someone of this extent, about 3 m away, fills a window. Their sectors are searched again, each time
-# after this many times as long.
-NEAR_RAD, _RECHECK_GROWTH = 0.5, 3
+# A sector is also searched this often for anyone who was passed over.
+_IDLE_S = 20.0, 1.5
+# People who stir may hide their neighbours' movements. So their sector is searched again after the first
+# time, and from then on each time after this many times as long.
+_FIRST_RECHECK_S, _RECHECK_GROWTH = 1.0, 2.5
+# Someone of this extent, about 3 m away, fills a window.
+NEAR_RAD = 0.5
 # What a sector owes when its view is new: it is due within a second or two.
 _SOON = 0.92
 # A place where something moved and the detector saw nobody goes to the pose network, if it is this large
@@ -71,14 +72,14 @@ class _SectorState:
     owed: float
     """At 1 it is due for anyone who was passed over."""
     changed: bool
-    recheck_s: float = np.inf
+    recheck_s: float = _FIRST_RECHECK_S / _RECHECK_GROWTH
     """How soon it is due again, if someone stirs in it."""
 
 
 class Search:
     """For one calibration. Each frame: `jobs`, then `run` those that there is time for.
 
-    With `at_once`, the first frame searches every sector.
+    It goes on from the search `before`, for nearly the same calibration. With None, it searches all at once.
     """
 
     def __init__(
@@ -87,14 +88,18 @@ class Search:
         calibration: Calibration,
         movement: Movement,
         now_s: float,
-        *,
-        at_once: bool,
+        before: "Search | None",
     ) -> None:
         self._detector, self._movement, self._now_s = detector, movement, now_s
         self._sectors = [
-            _SectorState(sector, sector.tile.view.shows(movement.rays), now_s - 2 * TURN_S, _SOON, at_once)
+            _SectorState(sector, sector.tile.view.shows(movement.rays), now_s - 2 * TURN_S, _SOON, not before)
             for sector in detector.sectors(calibration.camera, calibration.up)
         ]
+        if before and len(before._sectors) == len(self._sectors):
+            self._sectors = [
+                replace(old, sector=new.sector, mask=new.mask)
+                for old, new in zip(before._sectors, self._sectors, strict=True)
+            ]
         self._masks = np.array([state.mask for state in self._sectors], np.float32).reshape(
             len(self._sectors), -1
         )
@@ -190,9 +195,10 @@ class Search:
         shares = self._masks @ self._movement.unexplained.ravel() / np.maximum(self._masks.sum(1), 1)
         moves = self._movement.camera_moves
         for state, share in zip(self._sectors, shares, strict=True):
-            people = np.count_nonzero(state.sector.tile.view.shows(stirring)) if len(stirring) else 0
-            state.owed += elapsed_s * (1 / _IDLE_S[moves] + (not moves) * people / _STIRRING_PERSON_S)
-            state.changed |= bool(people) and self._now_s >= state.searched_s + state.recheck_s
+            state.owed += elapsed_s / _IDLE_S[moves]
+            due = self._now_s >= state.searched_s + state.recheck_s
+            if due and state.sector.tile.view.shows(stirring).any():
+                state.owed = max(state.owed, 1 + (state.recheck_s <= TURN_S))
             state.changed |= bool(share > _BROAD_SHARE[moves])
 
     def _windows(self, calibration: Calibration) -> list[Job]:

@@ -14,8 +14,8 @@ LOOK_S = 0.095
 # Someone is in motion once this share of their patch has changed, or a joint moves by this share of their
 # extent in a second. With half as much, they wait four times as long.
 _MOVING_PATCH_SHARE, _MOVING_SPEED = 0.6, 0.1
-# People at desks never keep still, and flow follows their small movements well up to this speed.
-_FIDGETING_SPEED = 0.3
+# People at desks never keep still, and flow follows their small movements well up to these.
+_FIDGETING_PATCH_SHARE, _FIDGETING_SPEED = 1.0, 0.3
 # A motionless person is looked at this often all the same, if they are in doubt or the lens has changed.
 _REFRESH_S = 2.0
 # However slight a change is, it is looked at after this long.
@@ -44,7 +44,8 @@ def look_urgency(
     speed = (
         past.moved / np.maximum(waited_s, LOOK_S) / np.where(expected.seated, _FIDGETING_SPEED, _MOVING_SPEED)
     )
-    motion = np.maximum(np.maximum(past.changed / _MOVING_PATCH_SHARE, speed) ** 2, ~expected.resting)
+    changed = past.changed / np.where(expected.seated, _FIDGETING_PATCH_SHARE, _MOVING_PATCH_SHARE)
+    motion = np.maximum(np.maximum(changed, speed) ** 2, ~expected.resting)
     motion = np.minimum(~past.present + motion / np.where(past.missed, _MISSED_PATIENCE, 1), 1)
     # The student goes on believing in a crop that has crept onto clutter, but the detector doesn't.
     doubtful = (expected.where.score <= thresholds.min_detection) | (past.score < thresholds.min_score)
@@ -61,9 +62,8 @@ def anchor_urgency(expected: Expected, past: Recall, now_s: float, thresholds: T
     interval_s = np.where((past.score < thresholds.min_score) | past.missed, TURN_S, _ANCHOR_S)
     moving = (expected.followed | ~expected.resting) & ~past.present
     resting = expected.followed & _come_to_rest(past) & (now_s - past.looked_s >= _REST_S)
-    return np.asarray(
-        np.maximum(moving * np.minimum(now_s - past.searched_s, _REFRESH_S) / interval_s, resting)
-    )
+    due = np.minimum(now_s - past.searched_s, _REFRESH_S) / np.where(expected.astray, TURN_S, interval_s)
+    return np.asarray(np.maximum(moving * due, resting))
 
 
 def lead_urgency(leads: Detections, waited_s: Array) -> Array:

@@ -34,6 +34,8 @@ class Candidates:
     tracked_score: float = 0.0
     plain_score: float = 0.0
     """A newcomer with this much at a first look is sure of a second."""
+    sure_score: float = np.inf
+    """A newcomer with this much needs no second."""
     second_looks: SecondLooks | None = None
     """What rations the others. With None, all are granted."""
     remembered: Pose2D = NO_POSES
@@ -60,9 +62,8 @@ class Candidates:
             rivals = np.where(repeats | repeats.T, ranks, np.inf)
             walking = np.isinf(ranks) & among(keys, self.tracked.key)
             keys = np.where((rivals.min(1) < ranks) & ~walking, keys[rivals.argmin(1)], keys)
-        look = np.where((poses.look == Look.SEEN) & among(keys, self.stirring), Look.STIRRING, poses.look)
         repeats |= poses.covered()
-        return replace(poses, key=keys, look=look)[
+        return replace(poses, key=keys, stirred=among(keys, self.stirring))[
             suppress_repeats(repeats | ((keys[:, None] == keys) & (keys > 0)))
         ]
 
@@ -120,7 +121,7 @@ class Verifier:
 
 @dataclass(frozen=True)
 class StudentVerifier(Verifier):
-    """The student follows tracks and screens the rest. HPoseNet decides on anyone new or doubtful."""
+    """The student follows tracks and screens the rest. HPoseNet decides on anyone in doubt."""
 
     student: Model
 
@@ -138,15 +139,17 @@ class StudentVerifier(Verifier):
         followed, new = poses[: len(tracked)], poses[len(tracked) :]
         doubtful, settled = followed.score < candidates.doubt_score, candidates.settled(followed)
         likely = new.distinct(candidates.screen_score, besides=settled)
+        plain = likely.score >= candidates.sure_score
+        sure, likely = likely[plain], likely[~plain]
         if not (likely or doubtful.any()):
-            return settled
+            return candidates.settled(followed + sure) if sure else settled
         again, admitted = candidates.granted(followed[doubtful], likely, settled)
         waiting = np.concatenate([tracked.key[doubtful][~again], likely.key[~admitted]])
         doubtful[doubtful] = again
         second_look = yield from self.examining(
             frame, calibration, tracked[doubtful] + _framed(likely[admitted])
         )
-        return candidates.undecided(waiting).settled(followed[~doubtful] + second_look)
+        return candidates.undecided(waiting).settled(followed[~doubtful] + sure + second_look)
 
 
 class MirrorVerifier(Verifier):

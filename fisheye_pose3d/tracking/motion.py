@@ -11,6 +11,9 @@ from fisheye_pose3d.geometry.batch import Batch
 _SWAY_M2_PER_S = 0.0004
 # A walker's speed changes by about 0.7 m/s in a second.
 _ACCELERATION_M2_PER_S3 = 0.5
+# Someone who hurries turns and stops more sharply: that grows as the cube of their speed, from a walk's up to
+# this many times a walk's.
+_WALKING_M_PER_S, _MOST_HASTE = 1.3, 1.8
 # People start or stop walking about every four seconds.
 _SWITCHES_PER_S = 0.25
 # Along each axis, in metres a second: a newcomer may be walking any way.
@@ -61,7 +64,9 @@ class Motion(Batch):
         t = elapsed_s
         step = np.array([_POSITION, _POSITION + t * _CROSS + _VELOCITY])
         walking = t**3 / 3 * _POSITION + t**2 / 2 * (_CROSS + _CROSS.T) + t * _VELOCITY
+        haste = np.clip(np.linalg.norm(self.state[:, 1, 3:], axis=-1) / _WALKING_M_PER_S, 1, _MOST_HASTE)
         noise = np.array([_SWAY_M2_PER_S * t * _POSITION, _ACCELERATION_M2_PER_S3 * walking])
+        noise = noise * np.column_stack([haste**0, haste**3])[..., None, None]
         state = (step @ (mixing @ self.state)[..., None])[..., 0]
         noise = noise + drift_m2[:, None, None, None] * _POSITION
         return Motion(state, step @ covariance @ step.swapaxes(1, 2) + noise, mode_probability)

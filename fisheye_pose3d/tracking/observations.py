@@ -22,6 +22,7 @@ class WorldObservations(Batch):
     key: Array
     """Of the track in whose region they were found; 0 for none."""
     look: Array
+    stirred: Array
     confidence: Array
     score: Array
     detection_score: Array

@@ -126,7 +126,7 @@ class Tracks(Batch):
             mean_score=self.mean_score + _SCORE_RATE * seen.fresh * (seen.score - self.mean_score),
             size=self.size.corrected(seen.floor_log_size, seen.floor_gain),
             existence=self.existence.moved(~stayed).corrected(
-                seen.score / min_score, seen.detection_score, seen.look, self.unseen_s
+                seen.score / min_score, seen.detection_score, seen.look, seen.stirred, self.unseen_s
             ),
             appearance=self.appearance.blended(seen.appearance),
             posture=self.posture.corrected(seen.postures, self.unseen_s),

@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, squared_length
 from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.geometry.views import look_at
@@ -104,6 +104,7 @@ class Viewpoint:
             postures=seen.postures(up, height_m),
             key=pose2d.key,
             look=pose2d.look,
+            stirred=pose2d.stirred,
             confidence=pose2d.confidence,
             score=pose2d.score,
             detection_score=pose2d.detection_score,
@@ -123,8 +124,15 @@ class Viewpoint:
             recent & tracks.existence.confirmed,
             tracks.resting,
             tracks.seated,
+            self._spread_rad(tracks),
             np.where(tracks.id > 0, tracks.id, np.inf),
         )[(recent | tracks.resting | ((tracks.absent_s < _SOUGHT_S) & (tracks.id > 0))) & ~tracks.vacated]
+
+    def _spread_rad(self, tracks: Tracks) -> Array:
+        sight = tracks.motion.mean()[:, :3] - self._pose[:3, 3]
+        reach, squares = tracks.motion.reach(), squared_length(sight) + 1e-6
+        along = (sight[:, None] @ reach @ sight[..., None])[:, 0, 0] / squares
+        return np.asarray(np.sqrt((reach.trace(0, 1, 2) - along) / 2 / squares) * ~tracks.resting)
 
     def _regions(self, tracks: Tracks, up: Array) -> Region:
         centres = _into(self._pose, tracks.motion.mean()[:, :3] + tracks.last.offset)

@@ -13,7 +13,8 @@ from fisheye_pose3d.perception.verifier import Candidates
 def poses(*bodies, scores=(0.9, 0.6), keys=(0, 0)):
     joints, zeros = np.array(bodies), np.zeros((len(bodies), 17))
     columns = np.array(scores), np.array(scores), unit(joints), zeros + 0.9, zeros, zeros, zeros
-    return Pose2D(Region.around(joints, LEVEL), *columns, np.array(keys), np.zeros(len(bodies), int))
+    looks = np.zeros(len(bodies), int), np.zeros(len(bodies), bool)
+    return Pose2D(Region.around(joints, LEVEL), *columns, np.array(keys), *looks)
 
 
 def kept(some, **options):

@@ -25,7 +25,7 @@ class Bench:
         self.tracker, self.viewpoint, self.stamp_s = Tracker(), Viewpoint(), 0.0
         self.rng, self.noise = np.random.default_rng(0), noise
 
-    def body(self, root, shade=0.0, pose=STANDING, score=0.9, key=0, look=Look.SEEN):
+    def body(self, root, shade=0.0, pose=STANDING, score=0.9, key=0, look=Look.SEEN, **more):
         root = np.array([root], float)
         joints = pose + root * (1 + self.noise * self.rng.normal(0, 0.01))
         joints = (joints + self.noise * self.rng.normal(0, 0.01, (17, 3)))[None]
@@ -34,12 +34,13 @@ class Bench:
         joint_columns = unit(joints), ones, 0 * ones
         seen = Pose2D(
             region,
-            np.array([score]),
+            np.array([more.get("detection_score", score)]),
             np.array([score]),
             *joint_columns,
             np.ones((1, 256)),
             colours,
             *np.array([[key], [look]]),
+            np.array([more.get("stirred", False)]),
         )
         covariance = root_covariance(root, 0.05 * np.linalg.norm(root, axis=-1), np.array([0.04]))
         return Observations(seen, joints, covariance, np.zeros(1), np.zeros(1), LENS.intrinsics[None])
@@ -178,14 +179,20 @@ def test_an_id_passes_from_one_camera_to_another():
 
 
 @pytest.mark.parametrize(
-    ("score", "look", "found"),
-    [(0.35, Look.STIRRING, True), (0.35, Look.SEEN, False), (0.1, Look.STIRRING, False)],
-    ids=["faint but stirring", "a poster", "a jacket that is brushed against"],
+    ("seen", "found"),
+    [
+        ({"score": 0.35, "stirred": True}, True),
+        ({"score": 0.35}, False),
+        ({"score": 0.1, "stirred": True}, False),
+        ({"score": 0.1, "stirred": True, "detection_score": 0.6}, True),
+        ({"score": 0.1, "detection_score": 0.6}, False),
+    ],
+    ids=["faint but stirring", "a poster", "a brushed jacket", "stirring and detected", "a detected jacket"],
 )
-def test_evidence_gathers_at_a_place(score, look, found):
+def test_evidence_gathers_at_a_place(seen, found):
     bench = Bench()
     for _ in range(5):
-        people = bench.step(bench.body((0, 0, 3), score=score, look=look), elapsed_s=2)
+        people = bench.step(bench.body((0, 0, 3), **seen), elapsed_s=2)
     assert [person.id for person in people] == [1] * found
 
 

@@ -36,7 +36,13 @@ class Room:
         )
         looks = np.ones((1, 256)), np.tile([shade, 0, 0, 1.0], (1, 5, 1)), *np.array([[key], [Look.SEEN]])
         seen = Pose2D(
-            Region.around(joints, DOWN), *np.full((2, 1), 0.9), unit(joints), ones, 0 * ones, *looks
+            Region.around(joints, DOWN),
+            *np.full((2, 1), 0.9),
+            unit(joints),
+            ones,
+            0 * ones,
+            *looks,
+            np.zeros(1, bool),
         )
         root = mid_hip(joints)
         covariance = root_covariance(root, 0.06 * np.linalg.norm(root, axis=-1), np.array([0.03]))
