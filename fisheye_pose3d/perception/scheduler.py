@@ -34,7 +34,7 @@ _ASKEW_DEG = 10.0
 # Something faint that overlaps a person by more is taken for a part of them, or for their chair.
 _CROWDED_IOU = 0.15
 # HPoseNet hardly ever overrules the student's first look at a newcomer when it scores this much.
-_SURE_SCORE = 0.8
+_SURE_SCORE = 0.9
 
 
 class Scheduler:

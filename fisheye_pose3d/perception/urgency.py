@@ -27,6 +27,9 @@ _REST_S = 0.5
 _WATCH_S = 0.6
 # Left to itself, a walker's crop creeps onto part of the body, so the detector frames it anew this often.
 _ANCHOR_S = 1.0
+# So it does for someone who stands, once this share of their patch changes: another may be stepping out
+# from behind them.
+_COMPANY_PATCH_SHARE = 0.1
 # Someone who was missed although they are still there waits this many times as long, as the next look
 # will probably miss them too.
 _MISSED_PATIENCE = 4
@@ -61,6 +64,7 @@ def anchor_urgency(expected: Expected, past: Recall, now_s: float, thresholds: T
     """For the detector, which frames walkers anew, and seeks those who have just been lost."""
     interval_s = np.where((past.score < thresholds.min_score) | past.missed, TURN_S, _ANCHOR_S)
     moving = (expected.followed | ~expected.resting) & ~past.present
+    moving |= expected.followed & ~expected.seated & (past.changed > _COMPANY_PATCH_SHARE)
     resting = expected.followed & _come_to_rest(past) & (now_s - past.looked_s >= _REST_S)
     due = np.minimum(now_s - past.searched_s, _REFRESH_S) / np.where(expected.astray, TURN_S, interval_s)
     return np.asarray(np.maximum(moving * due, resting))

@@ -35,7 +35,7 @@ class Candidates:
     plain_score: float = 0.0
     """A newcomer with this much at a first look is sure of a second."""
     sure_score: float = np.inf
-    """A newcomer with this much needs no second."""
+    """With this much, the second look may be by the same network."""
     second_looks: SecondLooks | None = None
     """What rations the others. With None, all are granted."""
     remembered: Pose2D = NO_POSES
@@ -140,7 +140,8 @@ class StudentVerifier(Verifier):
         doubtful, settled = followed.score < candidates.doubt_score, candidates.settled(followed)
         likely = new.distinct(candidates.screen_score, besides=settled)
         plain = likely.score >= candidates.sure_score
-        sure, likely = likely[plain], likely[~plain]
+        sure, likely = _framed(likely[plain]), likely[~plain]
+        sure = yield from estimating_poses(self.student, frame, calibration, sure)
         if not (likely or doubtful.any()):
             return candidates.settled(followed + sure) if sure else settled
         again, admitted = candidates.granted(followed[doubtful], likely, settled)

@@ -26,6 +26,7 @@ def first_due_s(*, resting=True, changed=0.0, searched_s=0.0, spread_rad=0.0):
     [
         ({"resting": False, "changed": 0.5}, (0.1, 1.0)),
         ({"resting": False, "changed": 0.5, "spread_rad": 0.1}, (0.1, 0.25)),
+        ({"changed": 0.3}, (0.4, 1.0)),
         ({"changed": 0.02}, (3.0, None)),
         ({"searched_s": -1}, (0.5, 0.5)),
         ({}, (None, None)),
@@ -33,6 +34,7 @@ def first_due_s(*, resting=True, changed=0.0, searched_s=0.0, spread_rad=0.0):
     ids=[
         "walking",
         "astray",
+        "standing where something moves",
         "slightly changed",
         "at rest since a look that the detector did not frame",
         "still",
