@@ -128,7 +128,8 @@ class Scheduler:
     ) -> tuple[Findings, float | None]:
         """Runs the searches that outrank the looks. Gives what they found, and the budget that is left."""
         regions, followed = expected.where.region, expected.followed
-        known, keys = followed | expected.resting, expected.where.key
+        # A moving camera can't tell when a watched region stirs, so what changes there is still news.
+        known, keys = followed | (expected.resting & (not self.camera_moves)), expected.where.key
         if (arrived := followed & (keys > self._newest_key)).any():
             self._search.expect_company(regions[arrived])
             self._newest_key = keys[arrived].max()

@@ -28,6 +28,8 @@ _COASTING_S = 2.0
 _ACCELERATION_M_PER_S2, _TURNING_RAD_PER_S2 = 1.0, 0.7
 # A walker who is lost is sought where they were heading for this long. After that the guess is too poor.
 _SOUGHT_S = 1.0
+# A region grows as its person comes nearer, by at most this factor until they are seen again.
+_MOST_GROWTH = 1.3
 # The joints of someone who is behind another person are guesses, and keep this share of their confidence.
 _HIDDEN_CONFIDENCE = 0.25
 
@@ -135,8 +137,12 @@ class Viewpoint:
         return np.asarray(np.sqrt((reach.trace(0, 1, 2) - along) / 2 / squares) * ~tracks.resting)
 
     def _regions(self, tracks: Tracks, up: Array) -> Region:
-        centres = _into(self._pose, tracks.motion.mean()[:, :3] + tracks.last.offset)
-        return Region(look_at(centres, up), tracks.last.extent)
+        state, last = tracks.motion.mean(), tracks.last
+        centres = _into(self._pose, state[:, :3] + last.offset)
+        # From the last root, and not the filter's, whose range differs by that look's error.
+        sight = last.root + state[:, 3:] * tracks.unseen_s[:, None] - self._pose[:3, 3]
+        growth = np.sqrt(squared_length(last.root - last.eye) / (squared_length(sight) + 1e-6))
+        return Region(look_at(centres, up), last.extent * np.minimum(growth, _MOST_GROWTH)[:, None])
 
     def people(self, tracks: Tracks, up: Array) -> People:
         rotation, state = self._pose[:3, :3], tracks.motion.mean()
