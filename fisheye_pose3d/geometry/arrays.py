@@ -22,8 +22,8 @@ def namespace(array: Any) -> Any:
 def squared_length(vectors: Tensor) -> Tensor:
     """Along the last axis, over which NumPy's `sum` is slow when it is short."""
     if isinstance(vectors, np.ndarray) and vectors.size > _FEW:
-        return np.einsum("...i,...i", vectors, vectors)  # type: ignore[no-any-return]
-    return (vectors * vectors).sum(-1)  # type: ignore[no-any-return]
+        return np.einsum("...i,...i", vectors, vectors)
+    return (vectors * vectors).sum(-1)
 
 
 def unit(vectors: Tensor) -> Tensor:

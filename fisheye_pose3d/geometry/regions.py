@@ -54,6 +54,12 @@ class Region(Batch):
     def direction(self) -> Array:
         return self.rotation[..., 2]
 
+    def towards(self, other: "Region", shares: Array, up: Array) -> "Region":
+        """Each of n, moved by its share of the way to the other's place and size."""
+        shares = shares[:, None]
+        direction = unit(self.direction + shares * (other.direction - self.direction))
+        return Region(look_at(direction, up), self.extent + shares * (other.extent - self.extent))
+
     def holds(self, rays_cam: Array, reach: float = 0.5) -> Array:
         """Which unit rays (m, 3) are within `reach` times the extent of each region's centre: (n, m)."""
         axes = self.rotation.transpose(2, 0, 1).astype(np.float32)

@@ -15,6 +15,8 @@ from fisheye_pose3d.perception.search import Findings
 _SUPPORT_IOU, _ANCHOR_IOU = 0.3, 0.45
 # For someone who is astray, a sure detection needs only this much to become their region.
 _ASTRAY_IOU = 0.1
+# One that overlaps two followed people by this much may be round both, and becomes neither's region.
+_MERGED_IOU = 0.25
 # A detection that is shorter than this share of a pose with such a score shows only a part of that person.
 _PART_SHARE, _CLEAR_SCORE = 0.85, 0.7
 # A search that misses a track leaves this much of its detection score, or a false alarm would last forever.
@@ -37,7 +39,8 @@ def anchored(sought: Expected, findings: Findings, past: Recall, min_detection: 
     part &= past.score[:, None] > _CLEAR_SCORE
     lenient = sought.astray[:, None] & (found.score > SURE_DETECTION)
     close = shared > np.where(lenient, _ASTRAY_IOU, _ANCHOR_IOU)
-    tracks, anchors = (close & (shared == shared.max(1, keepdims=True)) & ~part).nonzero()
+    merged = ((overlaps(expected.region, found.region) > _MERGED_IOU) & sought.followed[:, None]).sum(0) > 1
+    tracks, anchors = (close & (shared == shared.max(1, keepdims=True)) & ~part & ~merged).nonzero()
     rows[tracks] = len(expected) + anchors
     support = ((close | (shared > _SUPPORT_IOU)) * found.score).max(1, initial=min_detection)
     return Detections((expected.region + found.region)[rows], np.maximum(support, held), expected.key)

@@ -126,8 +126,7 @@ NO_POSES = Pose2D(
         np.zeros((0, *shape))
         for shape in ((), (), (JOINTS, 3), (JOINTS,), (JOINTS,), (SUMMARY_FEATURES,), (PARTS, 4))
     ),
-    *np.zeros((2, 0), int),
-    np.zeros(0, bool),
+    *(np.zeros(0, kind) for kind in (int, int, bool)),
 )
 
 

@@ -15,7 +15,7 @@ LOOK_S = 0.095
 # extent in a second. With half as much, they wait four times as long.
 _MOVING_PATCH_SHARE, _MOVING_SPEED = 0.6, 0.1
 # People at desks never keep still, and flow follows their small movements well up to these.
-_FIDGETING_PATCH_SHARE, _FIDGETING_SPEED = 1.0, 0.3
+_FIDGETING_PATCH_SHARE, _FIDGETING_SPEED = 1.0, 0.45
 # A motionless person is looked at this often all the same, if they are in doubt or the lens has changed.
 _REFRESH_S = 2.0
 # However slight a change is, it is looked at after this long.

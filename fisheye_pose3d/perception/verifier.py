@@ -7,6 +7,7 @@ import numpy as np
 from fisheye_pose3d.geometry.arrays import Array, among
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.networks.specs import CROP_SIZES
+from fisheye_pose3d.perception.anchoring import SURE_DETECTION
 from fisheye_pose3d.perception.budget import SecondLooks
 from fisheye_pose3d.perception.detection import NO_DETECTIONS, Detections, suppress_repeats
 from fisheye_pose3d.perception.pose2d import NO_POSES, Look, Pose2D, estimating_poses
@@ -47,7 +48,8 @@ class Candidates:
 
     @staticmethod
     def in_still(found: Detections, min_score: float) -> "Candidates":
-        return Candidates(found, np.full(len(found), SHARES.still_screen * min_score), min_score)
+        screen_score = SHARES.still_screen * min_score * (found.score < SURE_DETECTION)
+        return Candidates(found, screen_score, min_score)
 
     def settled(self, poses: Pose2D) -> Pose2D:
         """Each person once, from `poses` and those remembered."""
@@ -138,10 +140,13 @@ class StudentVerifier(Verifier):
         poses = yield from estimating_poses(self.student, frame, calibration, tracked + candidates.new)
         followed, new = poses[: len(tracked)], poses[len(tracked) :]
         doubtful, settled = followed.score < candidates.doubt_score, candidates.settled(followed)
+        # The student may frame parts of two neighbours as one, so a sure detection has half the say.
+        shares = (candidates.new.score > SURE_DETECTION) / 2
+        new = replace(new, region=new.region.towards(candidates.new.region, shares, calibration.up))
         likely = new.distinct(candidates.screen_score, besides=settled)
         plain = likely.score >= candidates.sure_score
-        sure, likely = _framed(likely[plain]), likely[~plain]
-        sure = yield from estimating_poses(self.student, frame, calibration, sure)
+        sure = yield from estimating_poses(self.student, frame, calibration, _framed(likely[plain]))
+        likely = likely[~plain]
         if not (likely or doubtful.any()):
             return candidates.settled(followed + sure) if sure else settled
         again, admitted = candidates.granted(followed[doubtful], likely, settled)

@@ -307,3 +307,13 @@ def test_someone_behind_another_is_still_reported_and_gone_once_the_place_is_see
     for t in np.arange(0, 1, 1 / fps):
         people = bench.step(bench.body((t, 0, 3)), elapsed_s=1 / fps)
     assert [one.id for one in people] == [near.id]
+
+
+def test_a_region_shrinks_as_the_camera_draws_away_from_someone_unseen():
+    bench, back = Bench(), np.eye(4)
+    bench.step(bench.body((0, 0, 2)), pose=np.eye(4))
+    near = bench.viewpoint.expected(bench.tracker.tracks, LEVEL).where.region.extent
+    back[2, 3] = -2
+    bench.step(pose=back)
+    far = bench.viewpoint.expected(bench.tracker.tracks, LEVEL).where.region.extent
+    np.testing.assert_allclose(far, near / 2, rtol=0.03)

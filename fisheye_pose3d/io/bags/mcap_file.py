@@ -41,7 +41,7 @@ class McapFile:
             if isinstance(record, records.Message):
                 places[record.channel_id].append((record.log_time, content.count))
             record.write(content)
-        data, self._waiting = content.end(), []  # type: ignore[no-untyped-call]
+        data, self._waiting = bytes(content.end()), []
         times_ns = [logged_ns for found in places.values() for logged_ns, _ in found]
         first_ns, last_ns = min(times_ns), max(times_ns)
 
@@ -94,4 +94,4 @@ def _packed(some: Iterable[records.McapRecord]) -> bytes:
     builder = RecordBuilder()
     for record in some:
         record.write(builder)
-    return builder.end()  # type: ignore[no-untyped-call]
+    return bytes(builder.end())

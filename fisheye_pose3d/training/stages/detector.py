@@ -65,7 +65,10 @@ class DetectorStage(Stage[Detector]):
         return batch | {"picture": degrade(batch["picture"], Dice(batch["luck"]), 0.6)}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        logits, boxes = self._predict(batch)
+        return self.label_losses(self.network(batch["picture"]), batch)
+
+    def label_losses(self, outputs: tuple[Tensor, Tensor], batch: Batch) -> dict[str, Tensor]:
+        logits, boxes = outputs[0], _boxes(outputs[1])
         score, centre = logits.sigmoid(), (batch["heat"] == 1).float()
         missed = centre * (1 - score) ** 2 * -logsigmoid(logits)
         false = batch["judged"] * (1 - batch["heat"]) ** 4 * score**2 * -logsigmoid(-logits)
@@ -77,8 +80,7 @@ class DetectorStage(Stage[Detector]):
 
     def _predict(self, batch: Batch) -> tuple[Tensor, Tensor]:
         logits, sides = self.network(batch["picture"])
-        cells = sides.new_tensor(_CELLS)
-        return logits, torch.cat([cells - sides[..., :2], cells + sides[..., 2:]], -1)
+        return logits, _boxes(sides)
 
     def pictures(self, batch: Batch) -> Array:
         """The centres' scores, in red."""
@@ -108,6 +110,11 @@ class DetectorStage(Stage[Detector]):
             precision = right.cumsum() / np.arange(1, len(right) + 1)
             figures[f"{source.path.parent.name} AP50"] = float(precision[right].sum() / max(people, 1))
         return figures
+
+
+def _boxes(sides: Tensor) -> Tensor:
+    cells = sides.new_tensor(_CELLS)
+    return torch.cat([cells - sides[..., :2], cells + sides[..., 2:]], -1)
 
 
 def _view(shot: Shot, rng: Generator) -> Projection:

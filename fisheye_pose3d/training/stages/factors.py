@@ -32,14 +32,14 @@ _PERSON_WEIGHT, _PERSON_TEMPERATURE = 40.0, 2.0
 _THRESHOLD_LOGIT = 1.0
 # The trunk's own features are matched too, which says more for each sample than the outputs do.
 _FEATURE_WEIGHT = 20.0
-# The labels' losses are means over the joints, and the others are sums.
-_LABEL_WEIGHT = 12.0
 
 
 class FactorsStage(Stage[N]):
-    """It takes its samples from the network's own stage."""
+    """It takes its samples and its labels' losses from the network's own stage."""
 
     cost_share: ClassVar[float]
+    label_weight: ClassVar[float]
+    """The labels' losses are means over a picture's joints or people, and the others are sums."""
     picture: ClassVar[str]
     """The batch's key for what the network is shown."""
     learning_rate = 2e-4
@@ -53,21 +53,20 @@ class FactorsStage(Stage[N]):
             rng = np.random.default_rng(0)
             torch.manual_seed(0)
             factor(self.network, (self._surprise(rng) for _ in range(_USAGE_BATCHES)), self.cost_share)
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
 
     def rate(self, parameter: str) -> float:
         return float(not parameter.startswith("mimic"))
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        return self._relearning(self._outputs(self.network, batch), batch)
-
-    def _relearning(self, found: Batch, batch: Batch) -> Batch:
+    def _losses(self, by_labels: Batch, found: Batch, batch: Batch) -> Batch:
+        """`by_labels`, and how far what was `found` in `batch` is from what the dense network says."""
         with torch.no_grad():
             wanted = self._outputs(self._dense, batch)
         features = [mse_loss(found[key], wanted[key]) / wanted[key].var() for key in ("fine", "coarse")]
-        return self._divergences(found, wanted, drawn=False) | {
-            "features": _FEATURE_WEIGHT * torch.stack(features).sum()
-        }
+        relearned = self._divergences(found, wanted, drawn=False)
+        relearned["features"] = _FEATURE_WEIGHT * torch.stack(features).sum()
+        terms = {key: self.label_weight * value for key, value in by_labels.items()}
+        return terms | {f"relearned {key}": value for key, value in relearned.items()}
 
     def _surprise(self, rng: np.random.Generator) -> Tensor:
         found = self._outputs(self.network, self.ready(self.batch(rng, self.batch_size)))
@@ -91,7 +90,12 @@ class FactorsStage(Stage[N]):
 
 
 class DetectorFactorsStage(FactorsStage[Detector], DetectorStage):
-    cost_share, picture, batch_size = 0.5, "picture", 8
+    cost_share, label_weight, picture, batch_size = 0.5, 8.0, "picture", 16
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        found = self._outputs(self.network, batch)
+        outputs = found["centre"] - _THRESHOLD_LOGIT, found["sides"].exp()
+        return self._losses(self.label_losses(outputs, batch), found, batch)
 
     def _run(self, network: Detector, pictures: Tensor) -> Batch:
         logits, sides = network(pictures)
@@ -108,7 +112,7 @@ class DetectorFactorsStage(FactorsStage[Detector], DetectorStage):
 class StudentFactorsStage(FactorsStage[Student], StudentStage):
     """Renderings and false alarms teach it by their labels, which know better than it did."""
 
-    cost_share, picture, batch_size = 0.5, "crop", 32
+    cost_share, label_weight, picture, batch_size = 0.5, 12.0, "crop", 32
     negative_share = 0.25
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -120,11 +124,9 @@ class StudentFactorsStage(FactorsStage[Student], StudentStage):
 
         maps = PoseMaps(*(found[key] for key in PoseMaps._fields))
         judged = batch | {key: batch[key] * rendered[:, None] for key in ("located", "judged")}
-        terms = {key: _LABEL_WEIGHT * value for key, value in self.label_losses(maps, judged).items()}
         # The first is always taken, so that there is one.
         photo = ~(rendered | clutter) | (torch.arange(len(clutter), device=self.device) == 0)
-        relearned = self._relearning(rows(found, photo), rows(batch, photo))
-        return terms | {f"relearned {key}": value for key, value in relearned.items()}
+        return self._losses(self.label_losses(maps, judged), rows(found, photo), rows(batch, photo))
 
     def heavy_parts(self) -> list[nn.Module]:
         return []

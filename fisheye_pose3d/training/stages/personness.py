@@ -92,8 +92,8 @@ class PersonnessStage(Stage[HeatmapNetwork]):
         with watching, progress_bar() as bar:
             for shot in bar.track(shots[:: 1 + len(shots) // _MAX_SHOTS], description="judging candidates"):
                 for looks in followed(shot, network, _starts(shot, finder, rng)):
-                    sure = looks.true | looks.false
-                    parts.append((seen.pop(0).float().cpu()[sure], torch.tensor(looks.true[sure]).float()))
+                    true, sure = torch.tensor(looks.true).float(), torch.tensor(looks.true | looks.false)
+                    parts.append((seen.pop(0).float().cpu()[sure], true[sure]))
         return dict(zip(("evidence", "person"), map(torch.cat, zip(*parts, strict=True)), strict=False))
 
 
