@@ -54,7 +54,7 @@ def test_rendered_stills_with_nothing_given(estimator, rendered):
 @pytest.mark.parametrize(
     ("mount", "drive", "seeds"),
     # From a robot, one track that starts or ends by chance moves IDF1 by several points.
-    [("ceiling", Drive(), [3]), ("robot", Drive(1, 1), [3, 4, 5])],
+    [("ceiling", Drive(), [3]), ("robot", Drive(1, 1), range(3, 9))],
     ids=["ceiling", "driving"],
 )
 def test_rendered_sequences(estimator, tmp_path, mount, drive, seeds):

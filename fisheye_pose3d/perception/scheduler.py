@@ -35,6 +35,9 @@ _ASKEW_DEG = 10.0
 _CROWDED_IOU = 0.15
 # HPoseNet hardly ever overrules the student's first look at a newcomer when it scores this much.
 _SURE_SCORE = 0.9
+# The student knows dark figures from above better than HPoseNet does. So it keeps this share in a score
+# that HPoseNet lowers, on a fixed camera, where evidence goes on gathering at the place.
+_FIRST_SHARE = 0.5
 
 
 class Scheduler:
@@ -185,7 +188,8 @@ class Scheduler:
         lenient = overlaps(new.region, where.region[followed]).max(1, initial=0) < _CROWDED_IOU
         lenient[: watched.sum()] &= past.stirred[watched]
         faint = SHARES.faint * (new.score < SURE_DETECTION)
-        unsupported = (where.score <= thresholds.min_detection) & resting
+        # The pose of someone who keeps still may stand for hours, so it is worth the larger network.
+        exacting = resting & ((where.score <= thresholds.min_detection) | (past.changed == 0))
         at_rest = past.present & resting & ~((past.changed > 0) & self.camera_moves)
         stands = at_rest | (followed & ~looked & ~past.missed & np.isfinite(past.seen_s))
         seniors = np.flatnonzero(resting & np.isfinite(expected.seniority))
@@ -194,10 +198,11 @@ class Scheduler:
             screen_score=min_score * np.where(lenient & (not self.camera_moves), faint, SHARES.stream_screen),
             keep_score=SHARES.faint * min_score,
             tracked=where[tracked],
-            doubt_score=np.where(unsupported, 1, SHARES.stream_screen * min_score)[tracked],
+            doubt_score=np.where(exacting, 1, SHARES.stream_screen * min_score)[tracked],
             tracked_score=SHARES.tracked * min_score,
             plain_score=SHARES.stream_screen * min_score,
-            sure_score=max(_SURE_SCORE, min_score),
+            sure_score=max(_SURE_SCORE, min_score) if expected else np.inf,
+            first_share=0 if self.camera_moves else _FIRST_SHARE,
             second_looks=self._second_looks,
             remembered=replace(
                 self._memory.poses(where.key[stands]),

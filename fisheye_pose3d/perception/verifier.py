@@ -37,6 +37,8 @@ class Candidates:
     """A newcomer with this much at a first look is sure of a second."""
     sure_score: float = np.inf
     """With this much, the second look may be by the same network."""
+    first_share: float = 0.0
+    """A first look's share in the score, where the second is lower."""
     second_looks: SecondLooks | None = None
     """What rations the others. With None, all are granted."""
     remembered: Pose2D = NO_POSES
@@ -155,6 +157,9 @@ class StudentVerifier(Verifier):
         second_look = yield from self.examining(
             frame, calibration, tracked[doubtful] + _framed(likely[admitted])
         )
+        lead = np.append(followed.score[doubtful], likely.score[admitted]) - second_look.score
+        score = second_look.score + candidates.first_share * np.maximum(lead, 0)
+        second_look = replace(second_look, score=score)
         return candidates.undecided(waiting).settled(followed[~doubtful] + sure + second_look)
 
 
