@@ -28,8 +28,8 @@ from fisheye_pose3d.rig import Rig, checked_sources
 from fisheye_pose3d.runtime.backend import choose_backend
 from fisheye_pose3d.stream import Stream
 
-# A sector, or a dozen people. More threads would add a third to their cost, and one keeps up with a camera.
-_SERIAL_PX = 170_000
+# A sector, or thirty people. More threads would add a third to their cost, and one keeps up with a camera.
+_SERIAL_PX = 400_000
 
 
 class PoseEstimator:
@@ -39,7 +39,7 @@ class PoseEstimator:
         preset: "fast", "accurate", or "auto": accurate on a GPU and fast on a CPU.
         weights: a folder or file from `fisheye-pose3d train`, used in place of the shipped ones.
         device: "auto", "cpu", "cuda", "cuda:N", or "eager" for plain PyTorch on the CPU.
-        threads: the most CPU threads to compute on; 0 chooses by the work.
+        threads: the most CPU threads to compute on; 0 chooses by the work. It sets OpenCV's count too.
         low_latency: with 0 threads, use two where one would do. Slow frames take less time, and more CPU.
         thresholds: who is reported.
     """
@@ -56,8 +56,8 @@ class PoseEstimator:
     ) -> None:
         if preset not in ("auto", *PRESETS):
             raise InputError(f"preset must be auto, fast or accurate, not {preset!r}")
-        if threads:
-            cv2.setNumThreads(threads)
+        if threads or not low_latency:  # On views this small, OpenCV's other threads only spin.
+            cv2.setNumThreads(threads or 1)
         serial_px = 0 if preset == "accurate" else _SERIAL_PX
         backend = choose_backend(str(device or "auto"), threads, serial_px, 2 if low_latency else 1)
         self.preset = preset if preset != "auto" else "accurate" if backend.on_gpu else "fast"
