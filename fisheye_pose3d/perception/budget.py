@@ -5,7 +5,7 @@ import numpy as np
 from fisheye_pose3d.geometry.arrays import Array
 
 # One place gets a second look at most this often: sooner ones would only repeat it. A place that has
-# never had one counts as having waited the second figure.
+# never had one counts as having waited the second figure when it first asks.
 _REPEAT_S, _FIRST_WAIT_S = 0.6, 3.0
 # Second looks a second, for a stream and for each of its people. At seven times a first look's cost, this
 # keeps them to about a quarter of a stream's time.
@@ -45,6 +45,7 @@ class SecondLooks:
     def grant(self, keys: Array, stakes: Array) -> Array:
         """Which requests get one: those that have waited longest for their stakes, and all infinite ones."""
         never_s = self._now_s - _FIRST_WAIT_S
+        self._last_s = dict.fromkeys(keys[keys > 0].tolist(), never_s) | self._last_s
         waited_s = self._now_s - np.array([self._last_s.get(key, never_s) for key in keys.tolist()])
         granted = np.isinf(stakes)
         asking = np.flatnonzero(~granted & (waited_s >= _REPEAT_S))

@@ -97,7 +97,7 @@ class Search:
         ]
         if before and len(before._sectors) == len(self._sectors):
             self._sectors = [
-                replace(old, sector=new.sector, mask=new.mask)
+                replace(old, sector=new.sector, mask=new.mask, searched_s=min(old.searched_s, new.searched_s))
                 for old, new in zip(before._sectors, self._sectors, strict=True)
             ]
         self._masks = np.array([state.mask for state in self._sectors], np.float32).reshape(
