@@ -32,6 +32,8 @@ _PERSON_WEIGHT, _PERSON_TEMPERATURE = 40.0, 2.0
 _THRESHOLD_LOGIT = 1.0
 # The trunk's own features are matched too, which says more for each sample than the outputs do.
 _FEATURE_WEIGHT = 20.0
+# A pose is right if its joints are this close to the labels on average: about a hand's length in a crop.
+_RIGHT_PX = 6.0
 
 
 class FactorsStage(Stage[N]):
@@ -58,10 +60,12 @@ class FactorsStage(Stage[N]):
     def rate(self, parameter: str) -> float:
         return float(not parameter.startswith("mimic"))
 
-    def _losses(self, by_labels: Batch, found: Batch, batch: Batch) -> Batch:
-        """`by_labels`, and how far what was `found` in `batch` is from what the dense network says."""
-        with torch.no_grad():
-            wanted = self._outputs(self._dense, batch)
+    @torch.no_grad()
+    def _said_before(self, batch: Batch) -> Batch:
+        return self._outputs(self._dense, batch)
+
+    def _losses(self, by_labels: Batch, found: Batch, wanted: Batch) -> Batch:
+        """`by_labels`, and how far what was `found` is from what the dense network `wanted`."""
         features = [mse_loss(found[key], wanted[key]) / wanted[key].var() for key in ("fine", "coarse")]
         relearned = self._divergences(found, wanted, drawn=False)
         relearned["features"] = _FEATURE_WEIGHT * torch.stack(features).sum()
@@ -95,7 +99,7 @@ class DetectorFactorsStage(FactorsStage[Detector], DetectorStage):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         found = self._outputs(self.network, batch)
         outputs = found["centre"] - _THRESHOLD_LOGIT, found["sides"].exp()
-        return self._losses(self.label_losses(outputs, batch), found, batch)
+        return self._losses(self.label_losses(outputs, batch), found, self._said_before(batch))
 
     def _run(self, network: Detector, pictures: Tensor) -> Batch:
         logits, sides = network(pictures)
@@ -110,23 +114,27 @@ class DetectorFactorsStage(FactorsStage[Detector], DetectorStage):
 
 
 class StudentFactorsStage(FactorsStage[Student], StudentStage):
-    """Renderings and false alarms teach it by their labels, which know better than it did."""
+    """Renderings and false alarms teach by their labels. It relearns photos, and poses that it had right."""
 
     cost_share, label_weight, picture, batch_size = 0.5, 12.0, "crop", 32
-    negative_share = 0.25
+    negative_share = 0.2
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         found = self._outputs(self.network, batch)
         rendered, clutter = batch["has_depth"].any(1), batch["labelled"] > batch["person"]
-
-        def rows(columns: Batch, chosen: Tensor) -> Batch:
-            return {key: column[chosen] for key, column in columns.items()}
-
         maps = PoseMaps(*(found[key] for key in PoseMaps._fields))
         judged = batch | {key: batch[key] * rendered[:, None] for key in ("located", "judged")}
         # The first is always taken, so that there is one.
-        photo = ~(rendered | clutter) | (torch.arange(len(clutter), device=self.device) == 0)
-        return self._losses(self.label_losses(maps, judged), rows(found, photo), rows(batch, photo))
+        first = torch.arange(len(clutter), device=self.device) == 0
+        asked = ~clutter | first
+        wanted, seen = self._said_before(_rows(batch, asked)), _rows(batch, asked)
+        with torch.autocast(self.device.type, enabled=False):
+            miss_px = (self.network.peaks(wanted["heat"]) - seen["pixels"]).norm(dim=-1)
+        right = (miss_px * seen["located"]).sum(1) < _RIGHT_PX * seen["located"].sum(1)
+        trusted = right | (~rendered | first)[asked]
+        return self._losses(
+            self.label_losses(maps, judged), _rows(_rows(found, asked), trusted), _rows(wanted, trusted)
+        )
 
     def heavy_parts(self) -> list[nn.Module]:
         return []
@@ -150,6 +158,10 @@ class StudentFactorsStage(FactorsStage[Student], StudentStage):
             "box": (_normal(found["box"], wanted["box"], _BOX_SIGMA, drawn), person),
         }
         return {name: _total(losses, weights, drawn) for name, (losses, weights) in terms.items()}
+
+
+def _rows(columns: Batch, chosen: Tensor) -> Batch:
+    return {key: column[chosen] for key, column in columns.items()}
 
 
 def _binary(logit: Tensor, wanted: Tensor, drawn: bool) -> Tensor:
