@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fisheye_pose3d.geometry.arrays import Array
+
 B = TypeVar("B", bound="Batch")
 
 
@@ -15,25 +17,36 @@ class Batch:
     """
 
     def __len__(self) -> int:
-        return len(next(iter(vars(self).values())))
+        return len(next(iter(self.__dict__.values())))
 
     def __getitem__(self: B, rows: Any) -> B:
-        return self._with({name: column[rows] for name, column in vars(self).items()})
+        if isinstance(rows, np.ndarray):
+            return self.take(np.arange(len(self))[rows], 0)
+        return self._with({name: column[rows] for name, column in self.__dict__.items()})
+
+    def take(self: B, rows: Array, axis: int) -> B:
+        """On small arrays, NumPy's `take` is several times as quick as indexing."""
+        return self._with({name: column.take(rows, axis) for name, column in self.__dict__.items()})
 
     def __iter__(self: B) -> Iterator[B]:
         return (self[row] for row in range(len(self)))
 
     def __add__(self: B, other: B) -> B:
-        if not (self and other):
-            return other or self
-        return self._with({name: _joined(column, vars(other)[name]) for name, column in vars(self).items()})
+        return self._joined(other) if self and other else other or self
+
+    def _joined(self: B, other: B) -> B:
+        theirs = other.__dict__
+        return self._with(
+            {
+                name: ours._joined(theirs[name])
+                if isinstance(ours, Batch)
+                else np.concatenate((ours, theirs[name]))
+                for name, ours in self.__dict__.items()
+            }
+        )
 
     def _with(self: B, columns: dict[str, Any]) -> B:
         """A frozen dataclass's own `__init__` takes several times as long."""
         batch = object.__new__(type(self))
-        vars(batch).update(columns)
+        batch.__dict__.update(columns)
         return batch
-
-
-def _joined(first: Any, second: Any) -> Any:
-    return first + second if isinstance(first, Batch) else np.concatenate((first, second))

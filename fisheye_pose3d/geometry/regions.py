@@ -60,7 +60,7 @@ class Region(Batch):
         direction = unit(self.direction + shares * (other.direction - self.direction))
         return Region(look_at(direction, up), self.extent + shares * (other.extent - self.extent))
 
-    def holds(self, rays_cam: Array, reach: float = 0.5) -> Array:
+    def holds(self, rays_cam: Array, reach: float) -> Array:
         """Which unit rays (m, 3) are within `reach` times the extent of each region's centre: (n, m)."""
         axes = self.rotation.transpose(2, 0, 1).astype(np.float32)
         x, y, z = axes @ rays_cam.T.astype(np.float32)

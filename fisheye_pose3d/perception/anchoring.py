@@ -34,12 +34,13 @@ def anchored(sought: Expected, findings: Findings, past: Recall, min_detection: 
     held, found = np.where(findings.covered, _MISSED_SUPPORT * held, held), findings.found
     if not found:
         return replace(expected, score=np.maximum(held, min_detection))
-    shared, rows = _best_overlaps(expected, found), np.arange(len(expected))
+    every = overlaps(expected.region, found.region)
+    shared, rows = _best(every), np.arange(len(expected))
     part = found.region.extent.max(1) < _PART_SHARE * expected.region.extent.max(1, keepdims=True)
     part &= past.score[:, None] > _CLEAR_SCORE
     lenient = sought.astray[:, None] & (found.score > SURE_DETECTION)
     close = shared > np.where(lenient, _ASTRAY_IOU, _ANCHOR_IOU)
-    merged = ((overlaps(expected.region, found.region) > _MERGED_IOU) & sought.followed[:, None]).sum(0) > 1
+    merged = ((every > _MERGED_IOU) & sought.followed[:, None]).sum(0) > 1
     tracks, anchors = (close & (shared == shared.max(1, keepdims=True)) & ~part & ~merged).nonzero()
     rows[tracks] = len(expected) + anchors
     support = ((close | (shared > _SUPPORT_IOU)) * found.score).max(1, initial=min_detection)
@@ -58,8 +59,11 @@ def claims(expected: Detections, found: Detections) -> Array:
 
 
 def _best_overlaps(expected: Detections, found: Detections) -> Array:
-    """Each of `found`, a column, counts only for the expected region that it overlaps most."""
     if not (expected and found):
         return np.zeros((len(expected), len(found)))
-    shared = overlaps(expected.region, found.region)
-    return shared * (shared == shared.max(0))
+    return _best(overlaps(expected.region, found.region))
+
+
+def _best(shared: Array) -> Array:
+    """Each detection, a column, counts only for the expected region that it overlaps most."""
+    return np.asarray(shared * (shared == shared.max(0, initial=0)))

@@ -107,9 +107,13 @@ class PatchMemory:
         moved = np.zeros(len(keys))
         moved[known] = np.linalg.norm(patches.shift, axis=-1).max(1) / patches.pose.region.extent.max(1)
         changed = shares[0] * (shares[0] >= _MOVED_SHARE)
-        patches.replaced[:], patches.restless[~resting[known]] = shares[2, known] * resting[known], 0
-        shares[2, known] -= np.minimum(patches.restless, _MOST_RESTLESS)
+        shares[2, known] -= self._note_fidgeting(shares[2, known], resting[known])
         return Recall(changed, moved, shares[1] >= _STIRRED_SHARE, shares[2] < _LEFT_SHARE, *past)
+
+    def _note_fidgeting(self, replaced: Array, resting: Array) -> Array:
+        """Gives the share of each body that is usually replaced while they stay where they are."""
+        self._patches.replaced[:], self._patches.restless[~resting] = replaced * resting, 0
+        return np.minimum(self._patches.restless, _MOST_RESTLESS)
 
     def move(self, keys: Array, shifts: Array) -> None:
         rows, theirs = (self._patches.pose.key[:, None] == keys).nonzero()

@@ -139,8 +139,9 @@ class Scheduler:
         jobs = self._search.jobs(
             frame.thumbnail, calibration, self._now_s, regions[known], past.changed[known] > 0
         )
-        urgency, surroundings = anchor_urgency(expected, past, self._now_s, thresholds), expected.surroundings
-        jobs += [Job(urgency[row], surroundings[row]) for row in np.flatnonzero(urgency >= 1)]
+        urgency = anchor_urgency(expected, past, self._now_s, thresholds)
+        if (due := urgency >= 1).any():
+            jobs += map(Job, urgency[due], expected[due].surroundings)
         if not jobs:
             self._behind = False
             return Findings.nothing(len(expected)), self.budget_s

@@ -198,7 +198,8 @@ class Search:
             state.owed += elapsed_s / _IDLE_S[moves]
             due = self._now_s >= state.searched_s + state.recheck_s
             if due and state.sector.tile.view.shows(stirring).any():
-                state.owed = max(state.owed, 1 + (state.recheck_s <= TURN_S))
+                expects_company = state.recheck_s <= TURN_S
+                state.owed = max(state.owed, 1 + expects_company)
             state.changed |= bool(share > _BROAD_SHARE[moves])
 
     def _windows(self, calibration: Calibration) -> list[Job]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fisheye_pose3d.geometry.arrays import Array, unit
+from fisheye_pose3d.geometry.arrays import Array, squared_length, unit
 from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.skeleton import mid_hip
 from fisheye_pose3d.geometry.views import look_at
@@ -31,7 +31,7 @@ class Reported:
             return people
         joints = (people.joints + elapsed_s * people.velocity[:, None]) @ rotation.T + camera_step[:3, 3]
         rows, theirs = (tracks.key[:, None] == shifts.keys).nonzero()
-        ranges_m = np.sqrt((joints[rows] ** 2).sum(-1, keepdims=True))
+        ranges_m = np.sqrt(squared_length(joints[rows]))[..., None]
         joints[rows] = unit(unit(people.joints[rows]) + shifts.rays[theirs]) * ranges_m
         directions = people.region.direction + unit(mid_hip(joints)) - unit(mid_hip(people.joints))
         people = replace(

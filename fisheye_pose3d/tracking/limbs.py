@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, squared_length
 from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.geometry.skeleton import FACE, HIPS, JOINTS, MIRRORED, SHOULDERS, TORSO
 
@@ -73,7 +73,7 @@ class Limbs(Batch):
 
         elapsed_s, change = np.maximum(elapsed_s, 1e-3)[:, None, None], poses - self.pose
         speed = self.speed + (change / elapsed_s - self.speed) * _gain(_SPEED_CUTOFF_HZ, elapsed_s)
-        cutoff_hz = _REST_CUTOFF_HZ + _HZ_PER_M_PER_S * np.sqrt((speed * speed).sum(-1, keepdims=True))
+        cutoff_hz = _REST_CUTOFF_HZ + _HZ_PER_M_PER_S * np.sqrt(squared_length(speed))[..., None]
         frames = np.minimum(self.frames + 1, _BONE_MEMORY_FRAMES)
         lengths = self.lengths + (_lengths(_TO_BONES @ poses) - self.lengths) / frames[:, None]
         pose = self.pose + change * np.where(turned, 1, _gain(cutoff_hz, elapsed_s))
@@ -81,7 +81,7 @@ class Limbs(Batch):
 
 
 def _lengths(bones: Array) -> Array:
-    return np.asarray(np.sqrt((bones[:, _RIGID] ** 2).sum(-1)) + 1e-6)
+    return np.asarray(np.sqrt(squared_length(bones[:, _RIGID])) + 1e-6)
 
 
 def _gain(cutoff_hz: Array | float, elapsed_s: Array) -> Array:

@@ -41,8 +41,11 @@ class Report:
 class World:
     """For one camera. Each step: `predict`, `expected`, `update`, and then `reported`."""
 
+    several_cameras = False
+
     def __init__(self, numbering: Numbering | None = None) -> None:
-        self.tracker, self.viewpoint, self.now_s = Tracker(numbering), Viewpoint(), 0.0
+        self.tracker = Tracker(numbering, several_cameras=self.several_cameras)
+        self.viewpoint, self.now_s = Viewpoint(), 0.0
 
     def predict(
         self, now_s: float, elapsed_s: float, pose: Array | None, focal_sigma_share: float, *, jolted: bool
@@ -74,9 +77,10 @@ class World:
 class SharedWorld(World):
     """For cameras whose poses are known. Each person's views are made one before the tracker has them."""
 
+    several_cameras = True
+
     def __init__(self, numbering: Numbering) -> None:
-        super().__init__()
-        self.tracker = Tracker(numbering, several_cameras=True)
+        super().__init__(numbering)
         self.mounts: dict[str, Array] = {}
         """From each camera's frame to the rig's."""
         self._sightings = Sightings.of("", 0, self.tracker.tracks.last)
