@@ -7,9 +7,9 @@ from fisheye_pose3d.geometry.arrays import Array
 # One place gets a second look at most this often: sooner ones would only repeat it. A place that has
 # never had one counts as having waited the second figure when it first asks.
 _REPEAT_S, _FIRST_WAIT_S = 0.6, 3.0
-# Second looks a second, for a stream and for each of its people. At seven times a first look's cost, this
-# keeps them to about a quarter of a stream's time.
-_STREAM_RATE, _PERSON_RATE = 0.5, 0.05
+# Second looks a second, for a stream and for each of its people. At eight times a first look's cost, this
+# keeps them to about a tenth of a stream's time.
+_STREAM_RATE, _PERSON_RATE = 0.3, 0.01
 # They can be saved up for this long, for when several people pass one another.
 _SAVED_S = 5.0
 

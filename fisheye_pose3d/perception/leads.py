@@ -14,7 +14,7 @@ from fisheye_pose3d.perception.detection import MAX_CANDIDATES, NO_DETECTIONS, D
 _REPEAT_IOU, _CLEARLY_MORE = 0.5, 0.1
 # How long a detection first stands for its repeats, by its score. Most weak ones are clutter, while a strong
 # one that came to nothing was more often someone half hidden. The time doubles with each examination.
-_STANDS_S_BY_SCORE, _MAX_DOUBLINGS = ((0.25, 0.5), (4.0, 0.3)), 3
+_STANDS_S_BY_SCORE, _MAX_DOUBLINGS = ((0.25, 0.5), (6.0, 0.3)), 3
 
 
 @dataclass(frozen=True)

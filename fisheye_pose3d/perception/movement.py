@@ -14,7 +14,7 @@ from fisheye_pose3d.perception.turning import rays_at, turn_between, turned
 # A slow camera takes about this long to shift the whole picture.
 _MOVING_S = 1.5
 # Twice what counts as a change, over a few pixels of the thumbnail: a hand, and not compression.
-_MOVED_LEVELS, _MIN_PIXELS = 2 * change.CHANGE_LEVELS, 4
+_MOVED_LEVELS, _MIN_PIXELS = 2 * change.CHANGE_LEVELS, 7
 # A person explains what changes this far from their region's centre, as a share of its extent.
 _EXPLAINED_SHARE = 0.65
 # Past this share of the picture, every sector is searched, whoever may explain a part of it.

@@ -24,7 +24,7 @@ _SLIGHT_S = 3.0
 # detector and looked at once more, in case a passer-by spoilt the last look.
 _REST_S = 0.5
 # What may be clutter is looked at when it stirs, but no more often than this.
-_WATCH_S = 0.6
+_WATCH_S = 1.0
 # Left to itself, a walker's crop creeps onto part of the body, so the detector frames it anew this often.
 _ANCHOR_S = 1.0
 # So it does for someone who stands, once this share of their patch changes: another may be stepping out

@@ -24,4 +24,4 @@ def test_second_looks_go_round_and_a_plain_newcomer_never_waits():
         looks.earn(step / 10, keys, len(keys), np.inf)
         granted += looks.grant(np.append(keys, 0), np.append(np.ones(10), np.inf))
     assert granted[-1] == 600
-    assert 60 < granted[:-1].sum() < 70 and np.ptp(granted[:-1]) <= 1
+    assert 22 < granted[:-1].sum() < 28 and np.ptp(granted[:-1]) <= 1

@@ -16,7 +16,7 @@ def examined(leads, score, now_s):
 
 def test_clutter_is_examined_ever_more_seldom_and_a_newcomer_there_at_once():
     leads = Leads()
-    assert [second for second in range(100) if examined(leads, 0.25, second)] == [0, 4, 12, 28, 60, 92]
+    assert [second for second in range(100) if examined(leads, 0.25, second)] == [0, 6, 18, 42, 90]
     assert examined(leads, 0.6, 100)
 
 
