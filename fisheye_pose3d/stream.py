@@ -171,7 +171,7 @@ class FrameLoop:
         watch.lap("look")
         seen = together(
             [
-                perceiver.placing(shot.frame, shot.calibration, own)
+                perceiver.following(shot.frame, shot.calibration, own)
                 for shot, own in zip(shots, poses, strict=True)
             ]
         )

@@ -76,6 +76,15 @@ def rendered(made_once):
 
 
 @pytest.fixture(scope="session")
+def takes(made_once):
+    """The annotations of four casts of people whom training never saw, in three stills each."""
+    from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
+
+    recipe = Recipe(frames=12, seed=12, width=768, people=6, held_out=True, takes=3)
+    return made_once("takes", lambda folder: synthesize(recipe, folder)) / "annotations.json"
+
+
+@pytest.fixture(scope="session")
 def studio():
     import numpy as np
 

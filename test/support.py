@@ -95,3 +95,9 @@ def video_packets(pictures, encoder="libx264", **options):
     for index, frame in enumerate(frames):
         frame.pts = index
     return [(packet.pts, bytes(packet)) for frame in (*frames, None) for packet in codec.encode(frame)]
+
+
+def signature(shade, telling=1.0):
+    """The likeness of one shade with itself is 5, and with one that is 1 away -2.5, both times `telling`."""
+    angle = 2 * np.pi / 3 * shade
+    return np.pad(np.sqrt(5 * telling) * np.array([[np.cos(angle), np.sin(angle)]]), ((0, 0), (1, 45)))

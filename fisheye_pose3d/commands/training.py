@@ -25,6 +25,9 @@ def synthesize(
     people: Annotated[
         int | None, Option(min=0, max=100, help="Per scene. Default: 2 to 10, or 10 to 20 in a workplace.")
     ] = None,
+    takes: Annotated[
+        int, Option(min=1, max=40, help="So many stills in a row share their camera, light and people.")
+    ] = 1,
     held_out: Annotated[
         bool, Option("--held-out", help="Bodies and mocap subjects that training never sees.")
     ] = False,
@@ -53,7 +56,19 @@ def synthesize(
         rate = fps if sequence or bag or camera_speed or camera_turn or cameras > 1 else None
         drive = Drive(camera_speed, camera_turn)
         recipe = render.Recipe(
-            frames, seed, width, mount, people, mocap, backgrounds, held_out, rate, drive, scene, cameras
+            frames,
+            seed,
+            width,
+            mount,
+            people,
+            mocap,
+            backgrounds,
+            held_out,
+            rate,
+            drive,
+            scene,
+            cameras,
+            takes,
         )
         if bag and cameras > 1:
             raise InputError("--bag holds one camera; several are written as videos")
@@ -83,7 +98,7 @@ def train(
         list[str] | None,
         Option(
             help="detector, pose, pose-personness, student, student-personness, lifter, scene or root. "
-            "Default: each in turn. Only when named: detector-factors, student-factors."
+            "Default: each in turn. Only when named: appearance, detector-factors, student-factors."
         ),
     ] = None,
     start: Annotated[
@@ -127,7 +142,7 @@ def train(
         from fisheye_pose3d.training.loop import Schedule
         from fisheye_pose3d.training.parallel import start_fabric
 
-        known = training.STAGES | training.FACTOR_STAGES
+        known = training.STAGES | training.NAMED_STAGES
         if unknown := set(stage or []) - set(known):
             raise InputError(f"--stage must be one of {', '.join(known)}, not {unknown.pop()!r}")
         if config == "default" and (

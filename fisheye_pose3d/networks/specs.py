@@ -21,6 +21,7 @@ SCENE_SIDE_PX = 128
 UP_DIRECTIONS = even_directions(512)
 """Up is a choice among these, since a room can look as much like a wall as like a floor."""
 SUMMARY_FEATURES = 256
+BODY_TILES, TILE_PX, SIGNATURE_FEATURES = 11, 8, 48
 CROP_SIZES = {"hposenet": (126, 168), "student": (96, 128)}
 
 
@@ -45,6 +46,7 @@ SPECS = {
         ("detector", "detector:Detector", "images", "centre_logits sides_px"),
         ("hposenet", "hposenet:HPoseNet", "crops", _POSE_2D),
         ("student", "student:Student", "crops", _POSE_2D),
+        ("appearance", "appearance:AppearanceNet", "tiles confidence", "signature"),
         ("lifter", "lifter:Lifter", "plane confidence depth_m up_view", "pose_m"),
         ("hrootnet_scene", "hrootnet:SceneBranch", "squares", "intrinsics up_logits features"),
         (

@@ -1,50 +1,60 @@
-"""The colours of a person's clothes, to tell neighbours apart."""
+"""A signature of each person's clothes, hair and skin, to tell neighbours apart."""
 
-import cv2
+from dataclasses import replace
+
 import numpy as np
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, Tensor
 from fisheye_pose3d.geometry.camera import Camera
-from fisheye_pose3d.geometry.skeleton import JOINTS
+from fisheye_pose3d.geometry.skeleton import BODY_BONES, JOINTS
+from fisheye_pose3d.networks.specs import BODY_TILES, TILE_PX
+from fisheye_pose3d.perception.pose2d import Pose2D
+from fisheye_pose3d.runtime.batching import Job
 from fisheye_pose3d.runtime.frame import DeviceFrame
+from fisheye_pose3d.runtime.model import Model
 
-# Each patch lies between these joints: head, chest, belly, upper arms, thighs, shins.
-_PATCHES = [
-    (3, 4),
-    (5, 6, 5, 6, 11, 12),
-    (5, 6, 11, 12, 11, 12),
-    (5, 7),
-    (6, 8),
-    (11, 13),
-    (12, 14),
-    (13, 15),
-    (14, 16),
+_JOINT = np.eye(JOINTS)
+_EARS, _NECK, _HIPS = _JOINT[[3, 5, 11]] / 2 + _JOINT[[4, 6, 12]] / 2
+# Each tile's two ends, as weights of the joints, and its width as a share of the body's extent.
+_TILES = [
+    ((_EARS + _NECK) / 2, 1.5 * _EARS - 0.5 * _NECK, 0.11),
+    (_NECK, (_NECK + _HIPS) / 2, 0.17),
+    ((_NECK + _HIPS) / 2, _HIPS, 0.15),
+    *((*_JOINT[arm], 0.055) for arm in BODY_BONES[:4]),
+    *((*_JOINT[leg], 0.07) for leg in BODY_BONES[4:8]),
 ]
-_BETWEEN = np.array([np.bincount(joints, minlength=JOINTS) / len(joints) for joints in _PATCHES])
-# Left and right are pooled, so that the colours don't depend on which way someone faces.
-_POOLING = np.eye(5)[[0, 1, 1, 2, 2, 3, 3, 4, 4]].T
-# Lightness counts for less, since shade changes it. A distance of 1 is another garment.
-_LAB_WEIGHTS = np.array([0.4, 1, 1]) / 30
-# The step between a patch's nine samples, as a share of the body's extent: they stay on a limb.
-_PATCH_SHARE = 0.016
-_TAPS = np.mgrid[-1:2, -1:2].reshape(2, -1).T
-PARTS = len(_POOLING)
-# Suits and winter coats are under this lightness, of 255, and this chroma. Such people all look alike.
-_DARK_LIGHTNESS, _GREY_CHROMA, _SEEN_WEIGHT = 90, 15, 0.1
+_STARTS, _STOPS, _WIDTHS = map(np.array, zip(*_TILES, strict=True))
+_MIDDLES_AND_STOPS = np.array([(_STARTS + _STOPS) / 2, _STOPS])[:, None]
+_ALONG, _ACROSS = (np.indices((TILE_PX, TILE_PX)).reshape(2, -1) + 0.5) / TILE_PX - 0.5
 
 
-def is_drab(colours: Array) -> Array:
-    """For `body_colours` (n, 5, 4): whether the clothes that were seen are dark and colourless throughout."""
-    lab, seen = colours[:, 1:, :3] / _LAB_WEIGHTS - (0, 128, 128), colours[:, 1:, 3] > _SEEN_WEIGHT
-    telling = (lab[..., 0] > _DARK_LIGHTNESS) | (np.hypot(lab[..., 1], lab[..., 2]) > _GREY_CHROMA)
-    return np.asarray(~(telling & seen).any(1))
+def describing(network: Model, frame: DeviceFrame, camera: Camera, poses: Pose2D) -> Job[Pose2D]:
+    """The poses, with signatures for those that are this frame's."""
+    if not (fresh := poses.fresh).any():
+        return poses
+    tiles = body_tiles(frame, camera, poses.rays[fresh], poses.region.extent[fresh])
+    seen = yield network, {"tiles": tiles, "confidence": poses.confidence[fresh]}
+    signature = poses.signature.copy()
+    signature[fresh] = seen["signature"]
+    return replace(poses, signature=signature)
 
 
-def body_colours(frame: DeviceFrame, camera: Camera, rays: Array, confidence: Array, extent: Array) -> Array:
-    """For each person's five parts (n, 5, 4): three colour values, and how well the part was seen."""
-    reach = _PATCH_SHARE * extent.max(1) * camera.fx
-    spots = camera.project_clamped(_BETWEEN @ rays)[:, :, None] + reach[:, None, None, None] * _TAPS
-    lab = cv2.cvtColor(frame.colours(spots).mean(2).astype(np.uint8), cv2.COLOR_BGR2Lab) * _LAB_WEIGHTS
-    weights = _POOLING * ((confidence @ _BETWEEN.T) ** 2 + 1e-6)[:, None]
-    total = weights.sum(-1, keepdims=True)
-    return np.concatenate([weights @ lab / total, total / _POOLING.sum(1, keepdims=True)], -1)
+def body_tiles(frame: DeviceFrame, camera: Camera, rays: Array, extent: Array) -> Array:
+    """Small pictures along each person's head, chest, belly and limbs, one below the other."""
+    # Pixels are complex numbers here, so that a product turns a tile.
+    middles, stops = camera.project_clamped(_MIDDLES_AND_STOPS @ rays) @ [[1], [1j]]
+    body_px = extent.max(1)[:, None, None] * camera.fx
+    width_px = body_px * _WIDTHS[:, None]
+    # A limb that points at the camera has no length, and one across a panorama's seam has far too much.
+    length_px = np.clip(2 * np.abs(stops - middles), width_px, body_px / 2)
+    spots = middles + np.exp(1j * np.angle(stops - middles)) * (_ALONG * length_px + 1j * _ACROSS * width_px)
+    return frame.colours(spots[..., None].view(float)).reshape(-1, BODY_TILES * TILE_PX, TILE_PX, 3)
+
+
+def likeness(first: Tensor, second: Tensor) -> Tensor:
+    """For signatures (..., n, d) and (..., m, d): the evidence, in nats, that a pair is of one person.
+
+    It is about 4 for one person and -2 for two, and nearer 0 for dark or hidden clothes. It is linear, so
+    the mean of someone's signatures stands for them all.
+    """
+    return first[..., 1:] @ second[..., 1:].swapaxes(-1, -2) - first[..., :1] - second[..., None, :, 0]

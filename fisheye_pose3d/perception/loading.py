@@ -24,7 +24,8 @@ class Networks:
 
     def perceiver(self, preset: Preset) -> Perceiver:
         detector = PersonDetector(self.load("detector"), preset.px_per_rad)
-        parts = detector, self._verifier(preset), self.load("lifter"), self.load("hrootnet_root")
+        lifter, root_head, appearance = map(self.load, ("lifter", "hrootnet_root", "appearance"))
+        parts = detector, self._verifier(preset), lifter, root_head, appearance
         if "paper" not in self._own:
             return Perceiver(*parts)
         config = describe(self._own["paper"])[1]

@@ -7,6 +7,7 @@ from typing import ClassVar
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.camera import Camera
+from fisheye_pose3d.perception.appearance import describing
 from fisheye_pose3d.perception.detection import Detections, PersonDetector
 from fisheye_pose3d.perception.lifting import Pose3D, lift, lifting
 from fisheye_pose3d.perception.placement import NOBODY, Observations, placing
@@ -26,6 +27,7 @@ class Perceiver:
     verifier: Verifier
     lifter: Model
     root_head: Model
+    appearance: Model
     uses_the_lens: ClassVar[bool] = True
     """Whether bodies are placed through the calibration's lens, and so can help to refine it."""
 
@@ -45,6 +47,11 @@ class Perceiver:
             return NOBODY
         lifted = yield from lifting(self.lifter, poses, calibration.up)
         return (yield from placing(self.root_head, poses, lifted, calibration))
+
+    def following(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D) -> Job[Observations]:
+        """`placing`, with the signatures that a tracker needs."""
+        poses = yield from describing(self.appearance, frame, calibration.camera, poses)
+        return (yield from self.placing(frame, calibration, poses))
 
     def search(self, frame: DeviceFrame, calibration: Calibration, thresholds: Thresholds) -> Candidates:
         """The candidates in the whole of a still."""

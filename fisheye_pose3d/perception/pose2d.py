@@ -11,8 +11,7 @@ from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.regions import Region, box_outline, upright_boxes
 from fisheye_pose3d.geometry.sampling import sampling_maps
 from fisheye_pose3d.geometry.skeleton import JOINTS, MIRRORED, ON_BODY
-from fisheye_pose3d.networks.specs import CROP_SIZES, SUMMARY_FEATURES
-from fisheye_pose3d.perception.appearance import PARTS, body_colours
+from fisheye_pose3d.networks.specs import CROP_SIZES, SIGNATURE_FEATURES, SUMMARY_FEATURES
 from fisheye_pose3d.perception.detection import NO_DETECTIONS, Detections, suppress_repeats
 from fisheye_pose3d.runtime.batching import Job, alone
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -64,7 +63,8 @@ class Pose2D(Batch):
     depth_m: Array
     """Each joint's rough distance past the root's."""
     features: Array
-    colours: Array
+    signature: Array
+    """Of their appearance, in a stream. All zeros says nothing."""
     key: Array
     """That of the region in which it was found."""
     look: Array
@@ -124,7 +124,7 @@ NO_POSES = Pose2D(
     NO_DETECTIONS.region,
     *(
         np.zeros((0, *shape))
-        for shape in ((), (), (JOINTS, 3), (JOINTS,), (JOINTS,), (SUMMARY_FEATURES,), (PARTS, 4))
+        for shape in ((), (), (JOINTS, 3), (JOINTS,), (JOINTS,), (SUMMARY_FEATURES,), (SIGNATURE_FEATURES,))
     ),
     *(np.zeros(0, kind) for kind in (int, int, bool)),
 )
@@ -168,7 +168,7 @@ def estimating_poses(
         confidence=confidence,
         depth_m=seen["depth_m"],
         features=seen["features"],
-        colours=body_colours(frame, camera, rays, confidence, region.extent),
+        signature=np.zeros((len(candidates), SIGNATURE_FEATURES)),
         key=candidates.key,
         look=np.full(len(candidates), Look.SEEN),
         stirred=np.zeros(len(candidates), bool),

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, squared_length
 from fisheye_pose3d.geometry.skeleton import LIMBS
+from fisheye_pose3d.perception.appearance import likeness
+from fisheye_pose3d.tracking.appearance import singled_out
 from fisheye_pose3d.tracking.observations import WorldObservations
 from fisheye_pose3d.tracking.tracks import Tracks
 
@@ -12,9 +14,10 @@ from fisheye_pose3d.tracking.tracks import Tracks
 _GATE_CHI2 = 30.0
 # What neither covariance holds: the hips move within a body as it turns or bends.
 _SLACK = 0.08**2 * np.eye(3)
-# Costs are in nats. Wholly other clothes cost nearly as much as starting a track; another pose costs
-# a sixth of that, and says nothing after about a step.
-_NEW_TRACK_COST, _APPEARANCE_COST = 14.0, 10.0
+# Costs are in nats. Wholly other clothes cost more than half as much as starting a track; another pose costs
+# a sixth as much, and says nothing after about a step.
+_NEW_TRACK_COST = 14.0
+_COST_BY_LIKENESS = (-4.0, 6.0), (12.0, -1.0)
 _POSE_COST_PER_M, _POSE_MEMORY_S = 8.0, 0.7
 # An observation from a resting track's own region is nearly always that person, which is worth this much.
 # That, or one of someone settled, may be off in range by this share, as hidden legs are guessed anew.
@@ -23,15 +26,15 @@ _OWN_REGION_CREDIT, _OWN_RANGE_SIGMA_SHARE = 3.0, 0.12
 _LEAVING_COST = 4.0
 # Something that may be clutter yields to a person who fits nearly as well.
 _UNCONFIRMED_COST = 3.0
-# Nobody walks faster indoors. The distance is what a root may be off by, across the line of sight.
-_FASTEST_M_PER_S, _ROOT_ERROR_M = 2.2, 0.5
+# What a root may be off by, across the line of sight.
+_ROOT_ERROR_M = 0.5
 # Someone who was missed, and turns up further than this from where they were heading, must clearly be the
-# same: close in appearance, and closer by this factor than to anyone else who is known.
-_UNEXPECTED_M, _CLEARLY_SAME, _CLEARLY_CLOSER = 0.7, 0.5, 0.75
+# same: by this many nats, beyond what everyone else has in common with them.
+_UNEXPECTED_M, _CLEARLY_SAME = 0.7, 2.0
 # After this long, another person may have stepped into their place, so they must look the same there too.
-_STEP_S = 1.0
-# Where people come and go, as at a door, the next in a dark suit is often within `_CLEARLY_SAME`.
-_SAME_AFTER_ABSENCE = 0.3
+_STEP_S, _SAME = 1.0, 1.0
+# Whoever turns up at a settled person's spot is nearly always them, unless they look plainly different.
+_SAME_AT_SPOT = -1.0
 
 
 def associate(tracks: Tracks, seen: WorldObservations, plain: Array) -> tuple[Array, Array]:
@@ -55,11 +58,11 @@ def associate(tracks: Tracks, seen: WorldObservations, plain: Array) -> tuple[Ar
     gap = np.where(at_spot[..., None], to_spot, gap)
     chi2, determinant = mahalanobis(gap, spread)
     bend = tracks.limbs.pose[:, None, LIMBS] - seen.pose[:, LIMBS]
-    bend_m = np.sqrt((bend * bend).sum(-1)).mean(-1)
-    unlike = tracks.appearance.distances(seen.appearance)
+    bend_m = np.sqrt(squared_length(bend)).mean(-1)
+    alike = likeness(tracks.appearance.signature, seen.signature)
     cost = (
         (chi2 + np.log(determinant / 0.1**6) / 2) / 2
-        + _APPEARANCE_COST * unlike
+        + np.interp(alike, *_COST_BY_LIKENESS)
         + _POSE_COST_PER_M * np.minimum(bend_m, 0.3) * np.exp(-tracks.unseen_s / _POSE_MEMORY_S)[:, None]
         + _UNCONFIRMED_COST * ~tracks.existence.confirmed[:, None]
         + _LEAVING_COST * (tracks.settled[:, None] & ~own & (seen.sideways_m(gap) > _ROOT_ERROR_M / 2))
@@ -68,28 +71,21 @@ def associate(tracks: Tracks, seen: WorldObservations, plain: Array) -> tuple[Ar
     # A remembered pose is its own track's, and nobody else's.
     allowed = (chi2 < _GATE_CHI2) & (own | (seen.fresh))
     if tracks.missed.any():
-        allowed &= own | ~tracks.missed[:, None] | _may_resume(tracks, seen, gap, unlike)
-    allowed &= ~tracks.vacated[:, None] | (plain & (unlike < _CLEARLY_SAME) & ~own)
+        allowed &= own | ~tracks.missed[:, None] | _may_resume(tracks, seen, gap, alike)
+    allowed &= ~tracks.vacated[:, None] | (plain & (alike > _SAME) & ~own)
     cost = np.where(allowed, np.minimum(cost, _NEW_TRACK_COST), _NEW_TRACK_COST)
     old, new = linear_sum_assignment(cost)
     good = cost[old, new] < _NEW_TRACK_COST
     return old[good], new[good]
 
 
-def _may_resume(tracks: Tracks, seen: WorldObservations, gap: Array, unlike: Array) -> Array:
+def _may_resume(tracks: Tracks, seen: WorldObservations, gap: Array, alike: Array) -> Array:
     """In doubt, a new id is better than somebody else's."""
-    reach_m = _ROOT_ERROR_M + _FASTEST_M_PER_S * tracks.unseen_s[:, None]
+    reach_m = _ROOT_ERROR_M + (tracks.top_speed * tracks.unseen_s)[:, None]
     reachable = seen.sideways_m(seen.root - tracks.last.root[:, None]) < reach_m
-    known = np.vstack(
-        [np.where(((tracks.id > 0) & ~tracks.vacated)[:, None], unlike, np.inf), np.full(len(seen), np.inf)]
-    )
-    same = np.where(
-        tracks.settled | (tracks.absent_s < _STEP_S) | ~tracks.appearance.drab,
-        _CLEARLY_SAME,
-        _SAME_AFTER_ABSENCE,
-    )[:, None]
-    clear = unlike < np.minimum(same, _CLEARLY_CLOSER * np.sort(known, 0)[1])
-    unchanged = (tracks.unseen_s[:, None] < _STEP_S) | (unlike < same)
+    clear = singled_out(alike, ((tracks.id > 0) & ~tracks.vacated)[:, None]) > _CLEARLY_SAME
+    same = np.where(tracks.settled, _SAME_AT_SPOT, _SAME)[:, None]
+    unchanged = (tracks.unseen_s[:, None] < _STEP_S) | (alike > same)
     return np.asarray(reachable & (clear | (unchanged & (seen.sideways_m(gap) < _UNEXPECTED_M))))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, squared_length
 from fisheye_pose3d.geometry.batch import Batch
 
 # Someone who keeps still sways by about 2 cm in a second.
@@ -45,6 +45,9 @@ class Motion(Batch):
     def mean(self) -> Array:
         """Positions and velocities (n, 6)."""
         return np.asarray((self.mode_probability[:, None] @ self.state)[:, 0])
+
+    def speed(self) -> Array:
+        return np.asarray(np.sqrt(squared_length(self.mean()[:, 3:])))
 
     def reach(self) -> Array:
         """The covariance (n, 3, 3) of where each could be, had they been walking."""

@@ -7,7 +7,6 @@ import numpy as np
 from fisheye_pose3d.geometry.arrays import Array, cross, unit
 from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.perception.pose2d import is_fresh
-from fisheye_pose3d.tracking.appearance import Appearance
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,7 @@ class WorldObservations(Batch):
     covariance: Array
     pose: Array
     """The joints, from the root."""
-    appearance: Appearance
+    signature: Array
     postures: Array
     """The probability of each."""
     key: Array

@@ -1,9 +1,10 @@
-"""Tells when someone who is missed has only gone behind somebody else."""
+"""Tells who is in whose way: when someone who is missed is only hidden, and who may be taken for whom."""
 
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, unit
 from fisheye_pose3d.geometry.skeleton import ON_BODY, spine
+from fisheye_pose3d.tracking.observations import WorldObservations
 from fisheye_pose3d.tracking.tracks import Tracks
 
 # A body hides what is this close to its skeleton: its own half width, and enough of the other's chest for
@@ -13,6 +14,8 @@ _COVER_M = 0.3
 _BEHIND_M = 0.6
 # Both must have been seen side by side for this long, or one may be the other's old track.
 _TOGETHER_S = 0.4
+# A crop holds whoever is within about this of the line of sight to its person.
+_BESIDE_M = 0.7
 
 
 def behind(lost: Tracks, seen: Tracks) -> Array:
@@ -27,3 +30,8 @@ def behind(lost: Tracks, seen: Tracks) -> Array:
     covers &= np.linalg.norm(chests, axis=-1) > ranges_m + _BEHIND_M
     covers &= lost.age_s >= _TOGETHER_S
     return np.asarray((covers & (seen.age_s[:, None] >= lost.unseen_s + _TOGETHER_S)).any(0))
+
+
+def crowded(seen: WorldObservations, tracks: Tracks) -> Array:
+    """For each of `seen`, whether two or more of `tracks` are near the line of sight to them."""
+    return np.asarray((seen.sideways_m(tracks.last.root[:, None] - seen.root) < _BESIDE_M).sum(0) > 1)

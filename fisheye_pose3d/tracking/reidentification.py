@@ -3,19 +3,21 @@
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.perception.appearance import likeness
+from fisheye_pose3d.tracking.appearance import singled_out
 from fisheye_pose3d.tracking.tracks import Tracks
 
-# A newcomer is compared once they are wholly in view and their colours have settled, and no later
+# A newcomer is compared once they are wholly in view and their signature has settled, and no later
 # than a consumer would have come to rely on their new id.
-_AGE_S = 0.2, 1.2
-# With nothing but looks to go by, they must be as alike as one person in two frames, and this much
-# more alike than the next best. Someone in a dark suit never is.
-_SAME, _CLOSER = 0.3, 0.6
-# Another camera sees other colours and another side. So in a rig a looser likeness will do, if it is this
-# much the best, and they were seen this recently.
-_SAME_ELSEWHERE, _CLOSER_ELSEWHERE, _HANDOVER_S = 0.55, 0.55, 20.0
+_AGE_S = 0.2, 1.5
+# The evidence, in nats, that gives an id back. Someone in a dark suit has it only just after they were lost.
+_SAME = 2.0
+# Another camera sees other colours and another side. So in a rig this much less will do, for this long.
+_HANDOVER_CREDIT, _HANDOVER_S = 2.0, 20.0
 # They must have been able to walk here since, give or take a step.
-_WALKING_M_PER_S, _STEP_M = 2.0, 1.0
+_STEP_M = 1.0
+# A stranger may turn up anywhere within about this, so turning up within a smaller reach is evidence too.
+_ROOM_M = 6.0
 
 
 def is_newcomer(tracks: Tracks) -> Array:
@@ -29,16 +31,19 @@ def returned(tracks: Tracks, gone: Tracks, *, several_cameras: bool = False) -> 
     if not gone:
         return np.zeros(0, int), np.zeros(0, int)
     rows = np.flatnonzero(is_newcomer(tracks))
-    to_gone, to_present = (tracks.appearance[rows].distances(some.appearance) for some in (gone, tracks))
-    others = (tracks.id > 0) & (tracks.id != tracks.id[rows, None]) & ~np.isin(tracks.key, gone.key)
-    second = np.sort(np.hstack([to_gone, np.where(others, to_present, np.inf)]), 1)[:, 1]
-    best = to_gone.argmin(1)
-    limit, unseen_s = np.minimum(_SAME, _CLOSER * second) * ~gone.appearance.drab[best], gone.unseen_s[best]
-    if several_cameras:
-        elsewhere = np.minimum(_SAME_ELSEWHERE, _CLOSER_ELSEWHERE * second)
-        limit = np.maximum(limit, (unseen_s < _HANDOVER_S) * elsewhere)
-    apart_m = np.linalg.norm(tracks.last.root[rows] - gone.last.root[best], axis=-1)
-    clear = (to_gone.min(1) < limit) & (unseen_s > tracks.age_s[rows])
-    clear &= apart_m < _STEP_M + _WALKING_M_PER_S * unseen_s
-    clear &= np.bincount(best[clear], minlength=len(gone))[best] == 1
-    return rows[clear], best[clear]
+    new, unseen_s = tracks[rows], gone.unseen_s[:, None]
+    present = (tracks.id > 0) & ~np.isin(tracks.key, gone.key)
+    others = np.vstack(
+        [np.ones((len(gone), len(new)), bool), present[:, None] & (tracks.id[:, None] != new.id)]
+    )
+    signatures = np.vstack([gone.appearance.signature, tracks.appearance.signature])
+    evidence = singled_out(likeness(signatures, new.appearance.signature), others)[: len(gone)]
+    # Someone who had settled is known again only at their spot.
+    reach_m = _STEP_M + unseen_s * (gone.top_speed * ~gone.settled)[:, None]
+    evidence += np.maximum(2 * np.log(_ROOM_M / reach_m), 0)
+    evidence += several_cameras * _HANDOVER_CREDIT * (unseen_s < _HANDOVER_S)
+    apart_m = np.linalg.norm(new.last.root - gone.appearance.root[:, None], axis=-1)
+    odds = np.exp(np.minimum(evidence - _SAME, 30)) * ((apart_m < reach_m) & (unseen_s > new.age_s))
+    # A pair must be likelier than a stranger and all its rivals together.
+    before, now = (3 * odds > 1 + odds.sum(0) + odds.sum(1, keepdims=True)).nonzero()
+    return rows[now], before

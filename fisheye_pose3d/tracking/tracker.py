@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from fisheye_pose3d.geometry.arrays import Array, among
 from fisheye_pose3d.perception.placement import NOBODY
 from fisheye_pose3d.perception.settings import MAX_PEOPLE, UNSEEN_S
+from fisheye_pose3d.tracking.appearance import Appearance
 from fisheye_pose3d.tracking.association import associate
 from fisheye_pose3d.tracking.observations import WorldObservations
-from fisheye_pose3d.tracking.occlusion import behind
+from fisheye_pose3d.tracking.occlusion import behind, crowded
 from fisheye_pose3d.tracking.reidentification import is_newcomer, returned
 from fisheye_pose3d.tracking.tracks import Tracks
 from fisheye_pose3d.tracking.viewpoint import Viewpoint
@@ -109,7 +110,7 @@ class Tracker:
         keys[new], newcomers[new], missed[old] = tracks.key[old], False, False
         self.tracks = tracks[old]
         if len(old):
-            self.tracks = self.tracks.corrected(seen[new], min_score)
+            self.tracks = self.tracks.corrected(seen[new], min_score, crowded(seen, tracks)[new])
         if newcomers.any():
             started = Tracks.start(seen[newcomers], self._numbering.keys(newcomers.sum()), min_score)
             keys[newcomers] = started.key
@@ -118,6 +119,7 @@ class Tracker:
             lost = tracks[missed]
             self.tracks += self._missing(lost, lost.missed | ~among(lost.key, elsewhere))
         self._hold_vacated(tracks[old])
+        self._part_from_strangers()
         unnamed = self.tracks.existence.confirmed & (self.tracks.id == 0)
         self.tracks.id[unnamed] = self._numbering.ids(unnamed.sum())
         self._recognise()
@@ -155,11 +157,25 @@ class Tracker:
             keys, yes = self._numbering.keys(left.sum()), np.ones(left.sum(), bool)
             self.tracks += replace(before[left], key=keys, missed=yes, vacated=yes).pinned()
 
+    def _part_from_strangers(self) -> None:
+        """A track that has slid onto somebody else starts afresh, and whom it was following has gone."""
+        tracks = self.tracks
+        if not (slid := tracks.appearance.changed).any():
+            return
+        was = tracks[slid & _known(tracks) & ~among(tracks.id, tracks.id[tracks.vacated])]
+        keys = self._numbering.keys(len(was))
+        self._gone = replace(was, key=keys, unseen_s=was.appearance.suspected_s) + self._gone
+        new = tracks[slid]
+        appearance = Appearance.start(new.appearance.recent, new.last.root)
+        self.tracks = tracks[~slid] + replace(
+            new, id=0 * new.id, age_s=np.zeros(len(new)), appearance=appearance
+        )
+
     def _recognise(self) -> None:
         tracks = self.tracks
         if not is_newcomer(tracks).any():
             return
-        lost = tracks[tracks.missed & ~tracks.settled & _known(tracks)]
+        lost = tracks[tracks.missed & _known(tracks)]
         gone = lost + self._gone[self._gone.unseen_s < _RECOGNISE_S]
         rows, before = returned(tracks, gone, several_cameras=self._several_cameras)
         if len(rows):

@@ -19,8 +19,12 @@ from fisheye_pose3d.tracking.size import Size
 _FLICKER_SHARE = 0.35
 # Each look's share in a person's usual score, and the most that a look counts as falling short of it.
 _SCORE_RATE, _MAX_DOUBT = 0.15, 2.0
+# A look that scores this many times `min_score` shows a person's clothes in full.
+_GOOD_SCORE_SHARE = 2.0
 # Slower than this is swaying or leaning, and not walking.
 _RESTING_M_PER_S = 0.3
+# Few walk faster indoors. Someone who was hurrying already may go this many times as fast.
+_BRISK_M_PER_S, _HASTE = 2.2, 1.6
 # Someone who has kept to one spot this long has settled there; sooner if they sit or lie.
 _SPOT_M, _SETTLED_S, _SEATED_S = 0.4, 8.0, 2.0
 
@@ -70,7 +74,7 @@ class Tracks(Batch):
             mean_score=seen.score,
             size=Size.start(len(seen)),
             existence=Existence.start(seen.score / min_score),
-            appearance=seen.appearance,
+            appearance=Appearance.start(seen.signature, seen.root),
             posture=Posture.start(seen.postures),
             motion=Motion.start(seen.root, seen.covariance * _FLICKER_SHARE),
             limbs=Limbs.start(seen.pose),
@@ -84,7 +88,12 @@ class Tracks(Batch):
 
     @property
     def resting(self) -> Array:
-        return self.settled | (np.linalg.norm(self.motion.mean()[:, 3:], axis=-1) < _RESTING_M_PER_S)
+        return self.settled | (self.motion.speed() < _RESTING_M_PER_S)
+
+    @property
+    def top_speed(self) -> Array:
+        """In metres a second: how fast they may have gone while unseen."""
+        return np.asarray(np.maximum(_BRISK_M_PER_S, _HASTE * self.motion.speed()))
 
     @property
     def seated(self) -> Array:
@@ -99,8 +108,8 @@ class Tracks(Batch):
         """Expected at their spot, however long they have been unseen."""
         return replace(self, motion=Motion.start(self.spot, self.last.covariance * _FLICKER_SHARE))
 
-    def corrected(self, seen: WorldObservations, min_score: float) -> "Tracks":
-        """Each track, with the observation in the same row."""
+    def corrected(self, seen: WorldObservations, min_score: float, crowded: Array) -> "Tracks":
+        """Each track, with the observation in the same row. `crowded` says who has somebody beside them."""
         scale = self.size.scale(seen.floor_gain)[:, None]
         root = seen.eye + (seen.root - seen.eye) * scale
         seen = replace(seen, root=root, pose=seen.pose * scale[..., None], offset=seen.offset * scale)
@@ -112,6 +121,9 @@ class Tracks(Batch):
         stayed = seen.sideways_m(place - self.spot) < _SPOT_M
         stayed_s = stayed * (self.stayed_s + self.unseen_s)
         drawn = np.where(stayed, np.minimum(self.unseen_s / np.clip(stayed_s, 1e-6, _SETTLED_S), 1), 1)
+        # A track slides only in company or across a gap. Anyone else who looks changed is in other light.
+        exposed = self.missed | (crowded & ~self.settled)
+        quality = seen.fresh * np.minimum(seen.score / min_score / _GOOD_SCORE_SHARE, 1)
         return Tracks(
             key=self.key,
             id=self.id,
@@ -128,7 +140,7 @@ class Tracks(Batch):
             existence=self.existence.moved(~stayed).corrected(
                 seen.score / min_score, seen.detection_score, seen.look, seen.stirred, self.unseen_s
             ),
-            appearance=self.appearance.blended(seen.appearance),
+            appearance=self.appearance.corrected(seen.signature, seen.root, quality, exposed, self.unseen_s),
             posture=self.posture.corrected(seen.postures, self.unseen_s),
             motion=motion,
             limbs=self.limbs.corrected(seen.pose, self.unseen_s),

@@ -14,7 +14,6 @@ from fisheye_pose3d.perception.expected import Expected
 from fisheye_pose3d.perception.placement import Observations
 from fisheye_pose3d.perception.settings import UNSEEN_S
 from fisheye_pose3d.results import People
-from fisheye_pose3d.tracking.appearance import Appearance
 from fisheye_pose3d.tracking.observations import WorldObservations
 from fisheye_pose3d.tracking.tracks import Tracks
 
@@ -87,11 +86,11 @@ class Viewpoint:
         roots = _into(self._pose, tracks.last.root)
         swept = roots - _into(self._before, tracks.last.root)
         persistence = max(1, _DRIFT_PERSISTS_S / max(elapsed_s, 0.01))
-        ranges_m2, blind_s = (roots * roots).sum(-1), self._blind_s if self._blind_s < 2 * _COASTING_S else 0
+        ranges_m2, blind_s = squared_length(roots), self._blind_s if self._blind_s < 2 * _COASTING_S else 0
         unknown_m2 = (_ACCELERATION_M_PER_S2**2 + _TURNING_RAD_PER_S2**2 * ranges_m2) * (
             blind_s * min(elapsed_s, blind_s)
         ) ** 2
-        sliding_m2 = (focal_sigma_share**2 * (swept * swept).sum(-1) + unknown_m2) * persistence
+        sliding_m2 = (focal_sigma_share**2 * squared_length(swept) + unknown_m2) * persistence
         return np.asarray(sliding_m2 + jolted * _JOLT_RAD**2 * ranges_m2)
 
     def to_world(self, seen: Observations, up: Array, height_m: float | None) -> WorldObservations:
@@ -102,7 +101,7 @@ class Viewpoint:
             root=roots @ rotation.T + eye,
             covariance=rotation @ seen.root_covariance @ rotation.T,
             pose=(seen.joints - roots[:, None]) @ rotation.T,
-            appearance=Appearance(pose2d.colours, pose2d.features),
+            signature=pose2d.signature,
             postures=seen.postures(up, height_m),
             key=pose2d.key,
             look=pose2d.look,

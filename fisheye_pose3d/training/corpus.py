@@ -14,7 +14,7 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region, box_rays
 from fisheye_pose3d.geometry.sampling import SamplingMap
-from fisheye_pose3d.geometry.views import Projection
+from fisheye_pose3d.geometry.views import Projection, from_plane, look_at
 from fisheye_pose3d.images import Framing, list_images, read_image
 
 # COCO stops labelling people one by one at this count, so the rest of such a photo isn't empty.
@@ -56,6 +56,17 @@ class Shot:
 
     def region(self, label: Label) -> Region:
         return Region.of_box(label.box, self.camera, self.up)
+
+    @cached_property
+    def boxed_regions(self) -> Region:
+        return Region.stack(list(map(self.region, self.boxed)))
+
+    def slipped(self, labels: list[Label], share: float, log_size: float, rng: Generator) -> Region:
+        """Their regions, with these sigmas of the centre, as a share of the extent, and of the log size."""
+        true = Region.stack(list(map(self.region, labels)))
+        shifts = rng.normal(0, share, (len(true), 2)) * true.extent
+        centres = (true.rotation @ from_plane(shifts)[..., None])[..., 0]
+        return Region(look_at(centres, self.up), true.extent * rng.lognormal(0, log_size, (len(true), 1)))
 
     def note_use(self) -> None:
         if (paths := used_images.get(None)) is not None:

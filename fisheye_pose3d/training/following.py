@@ -14,7 +14,6 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.regions import Region, overlaps
 from fisheye_pose3d.geometry.skeleton import MIRRORED, TORSO
-from fisheye_pose3d.geometry.views import from_plane, look_at
 from fisheye_pose3d.perception.detection import Detections
 from fisheye_pose3d.perception.pose2d import Pose2D, estimate_poses
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -43,12 +42,8 @@ class Looks(NamedTuple):
 
 def slipped(shot: Shot, count: int, rng: Generator) -> Detections:
     """Regions near up to `count` of the shot's people."""
-    people = labelled_regions(shot)
-    people = people[rng.permutation(len(people))[:count]]
-    shifts = rng.normal(0, _SLIP_SHARE, (len(people), 2)) * people.extent
-    centres = (people.rotation @ from_plane(shifts)[..., None])[..., 0]
-    extents = people.extent * rng.lognormal(0, _SLIP_LOG_SIZE, (len(people), 1))
-    return Detections.certain(list(Region(look_at(centres, shot.up), extents)))
+    people = sorted(shot.boxed, key=lambda _: rng.random())[:count]
+    return Detections.certain(list(shot.slipped(people, _SLIP_SHARE, _SLIP_LOG_SIZE, rng)))
 
 
 def followed(shot: Shot, network: Model, starts: Detections) -> list[Looks]:
@@ -63,7 +58,7 @@ def followed(shot: Shot, network: Model, starts: Detections) -> list[Looks]:
 
 def judged(shot: Shot, poses: Pose2D) -> tuple[Array, Array]:
     """Which poses are of someone, and which are of nobody."""
-    true, regions = np.zeros(len(poses), bool), labelled_regions(shot)
+    true, regions = np.zeros(len(poses), bool), shot.boxed_regions
     false = poses.score < (_UNLABELLED_SCORE if shot.is_photo else np.inf)
     shared = overlaps(regions, poses.region)
     for label, extent, overlap in zip(shot.boxed, regions.extent.max(1), shared, strict=True):
@@ -76,7 +71,3 @@ def judged(shot: Shot, poses: Pose2D) -> tuple[Array, Array]:
         true |= (miss < _ON_SHARE) & (not label.ignore)
         false &= miss > _OFF_SHARE
     return true, false
-
-
-def labelled_regions(shot: Shot) -> Region:
-    return Region.stack([shot.region(label) for label in shot.boxed])

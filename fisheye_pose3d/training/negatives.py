@@ -15,7 +15,7 @@ from fisheye_pose3d.perception.settings import PRESETS
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.training.chance import log_uniform
 from fisheye_pose3d.training.corpus import Corpus, Shot
-from fisheye_pose3d.training.following import followed, labelled_regions, slipped
+from fisheye_pose3d.training.following import followed, slipped
 from fisheye_pose3d.training.observations import trained
 from fisheye_pose3d.training.stages.base import Finder, pick
 from fisheye_pose3d.viz.progress import progress_bar
@@ -56,7 +56,7 @@ def _mistaken(shots: list[Shot], kind: type[Network], find: Finder) -> list[tupl
         for shot in bar.track(chosen, description="collecting false alarms"):
             starts = false_alarms(shot, detected(finder, shot)) + slipped(shot, _SLIPS_PER_SHOT, rng)
             for where, poses, _, false in followed(shot, network, starts):
-                kept = false & (overlaps(labelled_regions(shot), where).max(0, initial=0) < _BESIDE_IOU)
+                kept = false & (overlaps(shot.boxed_regions, where).max(0, initial=0) < _BESIDE_IOU)
                 mistakes += [(poses.score[row], shot, where[row]) for row in np.flatnonzero(kept)]
     mistakes.sort(key=lambda mistake: -mistake[0])
     return [(shot, region) for _, shot, region in mistakes[:_KEPT]]

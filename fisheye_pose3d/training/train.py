@@ -16,6 +16,7 @@ from fisheye_pose3d.networks.weights import load_network
 from fisheye_pose3d.training.corpus import Corpus
 from fisheye_pose3d.training.loop import Schedule, fit
 from fisheye_pose3d.training.parallel import start_fabric
+from fisheye_pose3d.training.stages.appearance import AppearanceStage
 from fisheye_pose3d.training.stages.base import Stage
 from fisheye_pose3d.training.stages.detector import DetectorStage
 from fisheye_pose3d.training.stages.factors import DetectorFactorsStage, StudentFactorsStage
@@ -38,11 +39,12 @@ STAGES: dict[str, type[Stage[Any]]] = {
     "root": RootStage,
 }
 """In the order in which they build on each other."""
-FACTOR_STAGES: dict[str, type[Stage[Any]]] = {
+NAMED_STAGES: dict[str, type[Stage[Any]]] = {
+    "appearance": AppearanceStage,
     "detector-factors": DetectorFactorsStage,
     "student-factors": StudentFactorsStage,
 }
-"""They run only when they are named, since the shipped weights have been through them."""
+"""They run only when they are named, since they need data of a special kind or are done once."""
 PAPER_STAGES: dict[str, type[Stage[Any]]] = {"paper-2d": PaperPretrainingStage, "paper": PaperStage}
 
 
@@ -70,7 +72,7 @@ def train(
     def find(kind: type[Network]) -> Path | None:
         return next((path for folder in folders if (path := weights_path(folder, kind.name)).exists()), None)
 
-    stage, fabric = (STAGES | FACTOR_STAGES | PAPER_STAGES)[name], fabric or start_fabric()
+    stage, fabric = (STAGES | NAMED_STAGES | PAPER_STAGES)[name], fabric or start_fabric()
     torch.manual_seed(schedule.seed)
     pretrained_2d = name == "paper" and (output / "checkpoints" / "paper-2d.safetensors").exists()
     path = find(stage.kind) if start not in ("pretrained", "random") or pretrained_2d else None

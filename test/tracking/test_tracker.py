@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import LENS, LEVEL, STANDING
+from support import LENS, LEVEL, STANDING, signature
 
 from fisheye_pose3d.geometry.arrays import unit
 from fisheye_pose3d.geometry.calibration import Calibration
@@ -29,7 +29,7 @@ class Bench:
         root = np.array([root], float)
         joints = pose + root * (1 + self.noise * self.rng.normal(0, 0.01))
         joints = (joints + self.noise * self.rng.normal(0, 0.01, (17, 3)))[None]
-        ones, colours = np.ones((1, 17)), np.tile([shade, 0, 0, 1.0], (1, 5, 1))
+        ones = np.ones((1, 17))
         region = Region.around(joints, LEVEL)
         joint_columns = unit(joints), ones, 0 * ones
         seen = Pose2D(
@@ -38,7 +38,7 @@ class Bench:
             np.array([score]),
             *joint_columns,
             np.ones((1, 256)),
-            colours,
+            signature(shade),
             *np.array([[key], [look]]),
             np.array([more.get("stirred", False)]),
         )
@@ -272,15 +272,15 @@ def test_someone_who_comes_back_is_recognised_unless_another_looks_the_same(othe
 
 
 @pytest.mark.parametrize(
-    ("lab", "place", "recognised"),
-    [((1, 0, 0), 3, True), ((0.1, 128 / 30, 128 / 30), 3, False), ((1, 0, 0), 40, False)],
+    ("telling", "place", "recognised"),
+    [(1, 3, True), (0.3, 3, False), (1, 40, False)],
     ids=["in colours", "in black", "too far to have walked"],
 )
-def test_only_someone_who_can_be_told_apart_and_could_have_come_is_recognised(lab, place, recognised):
+def test_only_someone_who_can_be_told_apart_and_could_have_come_is_recognised(telling, place, recognised):
     bench = Bench()
     for step in range(60):
         body = bench.body((0 if step < 10 else place, 0, 3))
-        body.pose2d.colours[..., :3] = lab
+        body.pose2d.signature[:] = signature(0, telling)
         people = bench.step(*[body] * (not 10 <= step < 50), elapsed_s=0.2)
     assert [person.id for person in people] == [1 if recognised else 2]
 
@@ -317,3 +317,33 @@ def test_a_region_shrinks_as_the_camera_draws_away_from_someone_unseen():
     bench.step(pose=back)
     far = bench.viewpoint.expected(bench.tracker.tracks, LEVEL).where.region.extent
     np.testing.assert_allclose(far, near / 2, rtol=0.03)
+
+
+@pytest.mark.parametrize("fps", [2, 10, 60])
+def test_a_track_that_slides_onto_a_stranger_does_not_pass_its_id_on(fps):
+    bench = Bench()
+    for t in np.arange(0, 4, 1 / fps):
+        bodies = bench.body((0, 0, 3), float(t >= 2.5), key=1), bench.body((0.5, 0, 3), -1, key=2)
+        people = bench.step(*bodies, elapsed_s=1 / fps)
+    assert {person.id: person.root[0] > 0.25 for person in people} == {2: True, 3: False}
+
+
+def test_two_whose_tracks_were_swapped_get_their_ids_back():
+    bench = Bench()
+    for step in range(75):
+        left, right = (0, 1) if step < 30 else (1, 0)
+        people = bench.step(bench.body((0, 0, 3), left, key=1), bench.body((0.6, 0, 3), right, key=2))
+    assert {person.id: person.root[0] > 0.3 for person in people} == {1: True, 2: False}
+
+
+@pytest.mark.parametrize(
+    ("pose", "neighbours", "odd_steps"),
+    [(STANDING, 0, range(50, 100)), (SEATED, 1, range(50, 100)), (STANDING, 1, (50, 51, 70, 71, 90))],
+    ids=["alone, into the sun", "seated in company, as the lights change", "in company, briefly covered"],
+)
+def test_looking_different_is_not_enough_to_lose_an_id(pose, neighbours, odd_steps):
+    bench = Bench()
+    for step in range(100):
+        others = [bench.body((0.5, 0, 3), -1, key=2)] * neighbours
+        people = bench.step(bench.body((0, 0, 3), float(step in odd_steps), pose, key=1), *others)
+    assert sorted(person.id for person in people) == [1, 2][: 1 + neighbours]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from support import LENS, STANDING, seeds
+from support import LENS, STANDING, seeds, signature
 
 from fisheye_pose3d.geometry.arrays import unit
 from fisheye_pose3d.geometry.floor_frame import FloorFrame, along_floor, transformed
@@ -34,7 +34,7 @@ class Room:
             scale * transformed(np.linalg.inv(self.world.mounts[camera]), body)[None],
             np.ones((1, 17)),
         )
-        looks = np.ones((1, 256)), np.tile([shade, 0, 0, 1.0], (1, 5, 1)), *np.array([[key], [Look.SEEN]])
+        looks = np.ones((1, 256)), signature(shade), *np.array([[key], [Look.SEEN]])
         seen = Pose2D(
             Region.around(joints, DOWN),
             *np.full((2, 1), 0.9),

@@ -9,7 +9,7 @@ from fisheye_pose3d.networks.specs import SHIPPED, SPECS
 from fisheye_pose3d.perception.detection import Detections
 from fisheye_pose3d.runtime.backend import choose_backend
 from fisheye_pose3d.training.corpus import Shot
-from fisheye_pose3d.training.following import followed, judged, labelled_regions
+from fisheye_pose3d.training.following import followed, judged
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def looks(sample):
         choose_backend("cpu", 1).load(SPECS["student"], SHIPPED / "student.safetensors"),
     )
     aside = Region(look_at(np.array([1.0, 0, 0.05]), shot.up), np.full(2, 0.1))
-    return followed(shot, student, Detections.certain([*labelled_regions(shot), aside]))
+    return followed(shot, student, Detections.certain([*shot.boxed_regions, aside]))
 
 
 def test_poses_on_people_are_true_and_others_false(looks, sample):

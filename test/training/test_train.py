@@ -19,7 +19,7 @@ from fisheye_pose3d.training.corpus import Corpus
 from fisheye_pose3d.training.loop import Schedule
 from fisheye_pose3d.training.stages import factors, lifter
 from fisheye_pose3d.training.stages.scene import SceneStage
-from fisheye_pose3d.training.train import FACTOR_STAGES, STAGES, train
+from fisheye_pose3d.training.train import NAMED_STAGES, STAGES, train
 
 
 @pytest.fixture(scope="module")
@@ -34,17 +34,17 @@ def test_every_stage_goes_on_from_the_shipped_weights(corpus, tmp_path, picture,
     monkeypatch.setattr(lifter, "_ROUNDS", 1)
     for name in STAGES:
         assert train(name, corpus, Schedule(max_steps=2, batch_size=4), "shipped", tmp_path)
-    for shipped in SHIPPED.glob("*.safetensors"):
+    for shipped in {weights_path(SHIPPED, stage.kind.name) for stage in STAGES.values()}:
         assert (tmp_path / shipped.name).read_bytes() != shipped.read_bytes()
     assert EventAccumulator(str(tmp_path / "tensorboard/pose")).Reload().Tags()["images"] == ["pose/samples"]
     frame = PoseEstimator(weights=tmp_path, device="eager").estimate(picture, sample.camera, sample.up)
     assert len(frame.people) == len(sample.labels)
 
 
-@pytest.mark.parametrize("name", FACTOR_STAGES)
+@pytest.mark.parametrize("name", ["detector-factors", "student-factors"])
 def test_factoring_makes_a_network_smaller(corpus, tmp_path, monkeypatch, name):
     monkeypatch.setattr(factors, "_USAGE_BATCHES", 1)
-    kind = FACTOR_STAGES[name].kind
+    kind = NAMED_STAGES[name].kind
     dense = build_network(kind, StoredWeights.read(kind.name, weights_path(SHIPPED, kind.name)))
     save_network(dense, {}, weights_path(tmp_path, kind.name))
     train(name, corpus, Schedule(max_steps=2, batch_size=4), str(tmp_path), tmp_path / "out")

@@ -76,16 +76,14 @@ def seat_for(joints: Array, yaw_rad: float, rng: Generator) -> Mesh:
 def still_scene(studio: Studio, rig: Rig, people: int | None, rng: Generator) -> Scene:
     room = Room.around(rig, rng)
     plan = FloorPlan(room, rig, rng)
-    scenery, actors = [room.shell(rng)], []
+    scenery, actors = [room.shell(rng)], list[Actor]()
     poses, postures = studio.poses.draw(rng, int(rng.integers(2, 11)) if people is None else people)
-    for number, (rotations, posture) in enumerate(
-        zip(studio.body.rotations(poses, rng), postures, strict=True)
-    ):
+    for rotations, posture in zip(studio.body.rotations(poses, rng), postures, strict=True):
         if (spot := plan.spot_for_person()) is None:
             continue
         yaw = rng.uniform(-np.pi, np.pi)
         mesh, joints = studio.place(studio.figure(rng), rotations, spot, yaw)
-        actors.append(Actor(mesh, joints, str(posture) or None, number + 1))
+        actors.append(Actor(mesh, joints, str(posture) or None, len(actors) + 1))
         if posture == "sitting":
             scenery.append(seat_for(joints, yaw, rng))
     return Scene(rig, Look.random(rng), join(scenery + plan.furnish(int(rng.integers(3, 30)))), actors)

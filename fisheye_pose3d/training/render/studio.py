@@ -55,6 +55,8 @@ class Studio:
         self._rasteriser = Rasteriser()
         self.body = BodyModel()
         self._backgrounds = backgrounds
+        self.casting: Generator | None = None
+        """If set, figures are drawn from this, so that another scene can have the same ones in order."""
 
     def restock(self, rng: Generator, tailor: type[Tailor] = Tailor) -> None:
         """New textures and builds, which cost too much to make for each frame."""
@@ -62,6 +64,7 @@ class Studio:
         self._tailors = [tailor(self.body, self.body.build(rng, tailor.child_share)) for _ in range(_BUILDS)]
 
     def figure(self, rng: Generator) -> Figure:
+        rng = self.casting or rng
         return self._tailors[rng.integers(_BUILDS)].dress(rng)
 
     def place(self, figure: Figure, rotations: Array, spot: Array, yaw_rad: float) -> tuple[Mesh, Array]:

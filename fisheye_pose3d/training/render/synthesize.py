@@ -16,20 +16,24 @@ from fisheye_pose3d.datasets.annotations import LabelledImage, write_dataset
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.images import list_images, write_image
 from fisheye_pose3d.training.render.installations import Film, install
+from fisheye_pose3d.training.render.look import Look
 from fisheye_pose3d.training.render.outfit import Tailor
 from fisheye_pose3d.training.render.rig import random_rig
 from fisheye_pose3d.training.render.sequences import Drive, sequence_scenes
 from fisheye_pose3d.training.render.stills import still_scene
 from fisheye_pose3d.training.render.studio import Scene, Studio
+from fisheye_pose3d.training.render.surveillance import SurveillanceLook
 from fisheye_pose3d.training.render.workplaces import workplace_rig, workplace_scene
 from fisheye_pose3d.training.render.workwear import WorkTailor
 from fisheye_pose3d.viz.progress import progress_bar
 
 _FRAMES_PER_STOCK = 40
-# For each kind of still: who dresses its people, what mounts its camera, and what fills its room.
+# No scene has more people, so each cast of `takes` has ids of its own.
+_IDS_PER_FRAME = 100
+# For each kind of still: who dresses its people, what mounts its camera, what fills its room, and its light.
 _STILLS = {
-    "room": (Tailor, random_rig, still_scene),
-    "workplace": (WorkTailor, workplace_rig, workplace_scene),
+    "room": (Tailor, random_rig, still_scene, Look),
+    "workplace": (WorkTailor, workplace_rig, workplace_scene, SurveillanceLook),
 }
 
 
@@ -49,6 +53,8 @@ class Recipe:
     scene: Literal["room", "workplace"] = "room"
     cameras: int = 1
     """Several film one sequence."""
+    takes: int = 1
+    """So many stills in a row share their camera, light and people."""
 
     @property
     def sequence_mount(self) -> str | None:
@@ -73,6 +79,8 @@ def synthesize(recipe: Recipe, output: Path, shard: str = "1/1", workers: int = 
         raise InputError("a sequence can't be shared out; give each process a --seed of its own")
     if recipe.fps and recipe.scene != "room":
         raise InputError(f"--scene {recipe.scene} renders stills only, not a sequence")
+    if recipe.fps and recipe.takes > 1:
+        raise InputError("--takes renders stills only, not a sequence")
     if recipe.cameras > 1:
         return _film(recipe, output)
     numbers = range(recipe.frames * (share - 1) // shares, recipe.frames * share // shares)
@@ -159,9 +167,17 @@ def _scenes(studio: Studio, recipe: Recipe, numbers: range) -> Iterator[Scene]:
         rig = random_rig(rng, recipe.width, recipe.sequence_mount)
         yield from sequence_scenes(studio, rig, recipe.drive, recipe.people, recipe.fps, recipe.frames, rng)
         return
-    tailor, make_rig, make_scene = _STILLS[recipe.scene]
+    (tailor, make_rig, make_scene, light), stocked = _STILLS[recipe.scene], None
     for number in numbers:
-        if number % _FRAMES_PER_STOCK == 0 or number == numbers.start:
-            studio.restock(_rng(recipe, 0, number - number % _FRAMES_PER_STOCK), tailor)
+        first = number - number % recipe.takes
+        if stocked != (stock := first - first % _FRAMES_PER_STOCK):
+            studio.restock(_rng(recipe, 0, stocked := stock), tailor)
         rng = _rng(recipe, 1, number)
-        yield make_scene(studio, make_rig(rng, recipe.width, recipe.mount), recipe.people, rng)
+        if recipe.takes == 1:
+            yield make_scene(studio, make_rig(rng, recipe.width, recipe.mount), recipe.people, rng)
+            continue
+        studio.casting = shared = _rng(recipe, 3, first)
+        rig, look = make_rig(shared, recipe.width, recipe.mount), light.random(shared)
+        scene = make_scene(studio, rig, recipe.people, rng)
+        actors = [replace(one, person_id=one.person_id + _IDS_PER_FRAME * first) for one in scene.actors]
+        yield replace(scene, look=look, actors=actors)
