@@ -10,7 +10,7 @@ from fisheye_pose3d.geometry.batch import Batch
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.regions import Region, box_outline, upright_boxes
 from fisheye_pose3d.geometry.sampling import sampling_maps
-from fisheye_pose3d.geometry.skeleton import JOINTS, MIRRORED, ON_BODY
+from fisheye_pose3d.geometry.skeleton import JOINTS, MIRRORED, ON_BODY, TORSO
 from fisheye_pose3d.networks.specs import CROP_SIZES, SIGNATURE_FEATURES, SUMMARY_FEATURES
 from fisheye_pose3d.perception.detection import NO_DETECTIONS, Detections, suppress_repeats
 from fisheye_pose3d.runtime.batching import Job, alone
@@ -34,6 +34,8 @@ _OUTSIDE_CONFIDENCE = 0.2
 _PERSONNESS_BY_DETECTION = (0.4, 0.7), (0.0, 0.4)
 # Head and shoulders are this many joints, and are all that a desk or the view from above may leave.
 _CLEAREST_JOINTS = 6
+# Clutter can pass for a head and a few limbs, but seldom for a pair of shoulders or hips.
+_SCORE_SHARE_BY_TORSO = (0.3, 0.6), (0.5, 1.0)
 
 
 class Look(IntEnum):
@@ -159,9 +161,10 @@ def estimating_poses(
     # A person must look like one, show some joints, and convince the detector.
     clearest = np.sort(confidence)[:, -_CLEAREST_JOINTS:].mean(1)
     personness = np.maximum(seen["personness"], np.interp(candidates.score, *_PERSONNESS_BY_DETECTION))
-    region = Region.around(outlines, calibration.up)
+    torso = confidence[:, TORSO].reshape(-1, 2, 2).mean(2).max(1)
+    personness *= np.interp(torso, *_SCORE_SHARE_BY_TORSO)
     return Pose2D(
-        region=region,
+        region=Region.around(outlines, calibration.up),
         detection_score=candidates.score,
         score=personness * np.sqrt(clearest * np.minimum(1.0, 2 * candidates.score)),
         rays=rays,

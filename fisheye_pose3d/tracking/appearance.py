@@ -6,15 +6,21 @@ import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.batch import Batch
+from fisheye_pose3d.geometry.skeleton import TORSO
 from fisheye_pose3d.perception.appearance import likeness
+from fisheye_pose3d.tracking.observations import WorldObservations
 
 # Looks that are closer together than this err alike, and count as one.
 _INDEPENDENT_S = 0.25
-# A signature is trusted in full after the first number of looks, and is the mean of about the second.
-_KNOWN_LOOKS, _MOST_LOOKS = 3.0, 12.0
+# A signature is trusted once it holds a few good looks, and is the mean of about so many at most.
+_TRUST_BY_LOOKS, _MOST_LOOKS = ((1.0, 3.0), (0.0, 1.0)), 12.0
+# A look is worth less if it is doubtful, or shows little of the torso, as when someone is just coming in.
+_WORTH_BY_SCORE, _WORTH_BY_TORSO = ((0.0, 0.8), (0.0, 1.0)), ((0.3, 0.75), (0.02, 1.0))
 # In a stream one person's likeness is about 4 and two people's -2. Whatever a look falls short of this adds
 # to the suspicion, up to the second figure, so that no one look decides. At the third, it is somebody else.
 _BREAK_EVEN, _MOST_SUSPICIOUS, _STRANGER = 1.3, 3.0, 5.0
+# Someone in black is not much like themselves either, so the break-even is at most this share of that.
+_OWN_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -32,22 +38,21 @@ class Appearance(Batch):
     unlooked_s: Array
 
     @staticmethod
-    def start(signature: Array, root: Array) -> "Appearance":
-        zeros = np.zeros(len(signature))
-        return Appearance(signature, zeros + 1, zeros, zeros, signature, root, zeros)
+    def start(seen: WorldObservations) -> "Appearance":
+        zeros = np.zeros(len(seen))
+        return Appearance(seen.signature, _worth(seen) + 1e-6, zeros, zeros, seen.signature, seen.root, zeros)
 
     @property
     def changed(self) -> Array:
         return self.suspicion >= _STRANGER
 
-    def corrected(
-        self, signature: Array, root: Array, quality: Array, exposed: Array, elapsed_s: Array
-    ) -> "Appearance":
-        """`quality` is from 0, for no look, to 1. Only those who are `exposed` come under suspicion."""
-        unlooked_s = self.unlooked_s + elapsed_s
-        weight = quality * np.minimum(unlooked_s / _INDEPENDENT_S, 1)
-        alike = likeness(self.signature[:, None], signature[:, None])[:, 0, 0]
-        gain = np.minimum(_BREAK_EVEN - alike, _MOST_SUSPICIOUS) * np.minimum(self.looks / _KNOWN_LOOKS, 1)
+    def corrected(self, seen: WorldObservations, exposed: Array, elapsed_s: Array) -> "Appearance":
+        """Only those who are `exposed` come under suspicion."""
+        signature, unlooked_s = seen.signature, self.unlooked_s + elapsed_s
+        weight = _worth(seen) * np.minimum(unlooked_s / _INDEPENDENT_S, 1)
+        own, alike = likeness(self.signature[:, None], np.stack([self.signature, signature], 1))[:, 0].T
+        gain = np.minimum(np.minimum(_OWN_SHARE * own, _BREAK_EVEN) - alike, _MOST_SUSPICIOUS)
+        gain *= np.interp(self.looks, *_TRUST_BY_LOOKS)
         suspicion = np.maximum(self.suspicion + weight * gain, 0) * (exposed | (self.suspicion > 0))
         trusted, clear = weight * np.exp(-2 * suspicion), suspicion == 0
         looks = np.minimum(self.looks + trusted, _MOST_LOOKS)
@@ -57,9 +62,14 @@ class Appearance(Batch):
             suspicion=suspicion,
             suspected_s=~clear * (self.suspected_s + elapsed_s),
             recent=np.where((self.suspicion == 0)[:, None], signature, (self.recent + signature) / 2),
-            root=np.where(clear[:, None], root, self.root),
-            unlooked_s=unlooked_s * (quality == 0),
+            root=np.where(clear[:, None], seen.root, self.root),
+            unlooked_s=unlooked_s * ~seen.fresh,
         )
+
+
+def _worth(seen: WorldObservations) -> Array:
+    shown = np.interp(seen.confidence[:, TORSO].mean(1), *_WORTH_BY_TORSO)
+    return np.asarray(seen.fresh * shown * np.interp(seen.score, *_WORTH_BY_SCORE))
 
 
 def singled_out(alike: Array, others: Array) -> Array:

@@ -33,5 +33,7 @@ def behind(lost: Tracks, seen: Tracks) -> Array:
 
 
 def crowded(seen: WorldObservations, tracks: Tracks) -> Array:
-    """For each of `seen`, whether two or more of `tracks` are near the line of sight to them."""
-    return np.asarray((seen.sideways_m(tracks.last.root[:, None] - seen.root) < _BESIDE_M).sum(0) > 1)
+    """For each of `seen`, whether several people, lost ones too, are near there, and not all are settled."""
+    near = seen.sideways_m(tracks.last.root[:, None] - seen.root) < _BESIDE_M
+    near &= ((tracks.id > 0) & ~tracks.vacated)[:, None]
+    return np.asarray((near.sum(0) > 1) & near[~tracks.settled].any(0))

@@ -158,18 +158,20 @@ class Tracker:
             self.tracks += replace(before[left], key=keys, missed=yes, vacated=yes).pinned()
 
     def _part_from_strangers(self) -> None:
-        """A track that has slid onto somebody else starts afresh, and whom it was following has gone."""
+        """A track that has slid onto somebody else starts afresh, and whom it was following is lost."""
         tracks = self.tracks
         if not (slid := tracks.appearance.changed).any():
             return
         was = tracks[slid & _known(tracks) & ~among(tracks.id, tracks.id[tracks.vacated])]
-        keys = self._numbering.keys(len(was))
-        self._gone = replace(was, key=keys, unseen_s=was.appearance.suspected_s) + self._gone
+        keys, yes = self._numbering.keys(len(was)), np.ones(len(was), bool)
+        cleared = replace(was.appearance, suspicion=np.zeros(len(was)))
+        was = replace(was, key=keys, missed=yes, unseen_s=cleared.suspected_s, appearance=cleared)
+        self._gone = was[~was.settled] + self._gone
         new = tracks[slid]
-        appearance = Appearance.start(new.appearance.recent, new.last.root)
-        self.tracks = tracks[~slid] + replace(
-            new, id=0 * new.id, age_s=np.zeros(len(new)), appearance=appearance
-        )
+        appearance = Appearance.start(replace(new.last, signature=new.appearance.recent))
+        zeros = np.zeros(len(new))
+        new = replace(new, id=0 * new.id, age_s=zeros, stayed_s=zeros, appearance=appearance)
+        self.tracks = tracks[~slid] + new + was[was.settled].pinned()
 
     def _recognise(self) -> None:
         tracks = self.tracks

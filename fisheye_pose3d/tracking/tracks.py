@@ -19,8 +19,6 @@ from fisheye_pose3d.tracking.size import Size
 _FLICKER_SHARE = 0.35
 # Each look's share in a person's usual score, and the most that a look counts as falling short of it.
 _SCORE_RATE, _MAX_DOUBT = 0.15, 2.0
-# A look that scores this many times `min_score` shows a person's clothes in full.
-_GOOD_SCORE_SHARE = 2.0
 # Slower than this is swaying or leaning, and not walking.
 _RESTING_M_PER_S = 0.3
 # Few walk faster indoors. Someone who was hurrying already may go this many times as fast.
@@ -74,7 +72,7 @@ class Tracks(Batch):
             mean_score=seen.score,
             size=Size.start(len(seen)),
             existence=Existence.start(seen.score / min_score),
-            appearance=Appearance.start(seen.signature, seen.root),
+            appearance=Appearance.start(seen),
             posture=Posture.start(seen.postures),
             motion=Motion.start(seen.root, seen.covariance * _FLICKER_SHARE),
             limbs=Limbs.start(seen.pose),
@@ -122,8 +120,7 @@ class Tracks(Batch):
         stayed_s = stayed * (self.stayed_s + self.unseen_s)
         drawn = np.where(stayed, np.minimum(self.unseen_s / np.clip(stayed_s, 1e-6, _SETTLED_S), 1), 1)
         # A track slides only in company or across a gap. Anyone else who looks changed is in other light.
-        exposed = self.missed | (crowded & ~self.settled)
-        quality = seen.fresh * np.minimum(seen.score / min_score / _GOOD_SCORE_SHARE, 1)
+        exposed = self.missed | crowded
         return Tracks(
             key=self.key,
             id=self.id,
@@ -140,7 +137,7 @@ class Tracks(Batch):
             existence=self.existence.moved(~stayed).corrected(
                 seen.score / min_score, seen.detection_score, seen.look, seen.stirred, self.unseen_s
             ),
-            appearance=self.appearance.corrected(seen.signature, seen.root, quality, exposed, self.unseen_s),
+            appearance=self.appearance.corrected(seen, exposed, self.unseen_s),
             posture=self.posture.corrected(seen.postures, self.unseen_s),
             motion=motion,
             limbs=self.limbs.corrected(seen.pose, self.unseen_s),
