@@ -74,6 +74,8 @@ class Tracker:
         elapsed_s, self._stamp_s = max(stamp_s - self._stamp_s, 0), max(stamp_s, self._stamp_s)
         if self._gone:
             self._gone = replace(self._gone, unseen_s=self._gone.unseen_s + elapsed_s)
+            if not (recent := self._gone.unseen_s < _RECOGNISE_S).all():
+                self._gone = self._gone[recent]
         if not (tracks := self.tracks):
             return
         motion = tracks.motion.predicted(min(elapsed_s, _REMEMBER_S), np.broadcast_to(drift_m2, len(tracks)))
@@ -178,7 +180,7 @@ class Tracker:
         if not is_newcomer(tracks).any():
             return
         lost = tracks[tracks.missed & _known(tracks)]
-        gone = lost + self._gone[self._gone.unseen_s < _RECOGNISE_S]
+        gone = lost + self._gone[(self._gone.unseen_s < _RECOGNISE_S) & ~among(self._gone.id, tracks.id)]
         rows, before = returned(tracks, gone, several_cameras=self._several_cameras)
         if len(rows):
             tracks.id[rows], tracks.age_s[rows] = gone.id[before], np.inf

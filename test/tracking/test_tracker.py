@@ -344,6 +344,21 @@ def test_two_whose_tracks_were_swapped_get_their_ids_back():
 def test_looking_different_is_not_enough_to_lose_an_id(pose, neighbours, odd_steps):
     bench = Bench()
     for step in range(100):
-        others = [bench.body((0.5, 0, 3), -1, key=2)] * neighbours
+        others = [bench.body((0.5, 0, 3), -1, pose, key=2)] * neighbours
         people = bench.step(bench.body((0, 0, 3), float(step in odd_steps), pose, key=1), *others)
     assert sorted(person.id for person in people) == [1, 2][: 1 + neighbours]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_id_is_ever_reported_twice_in_a_muddle(seed):
+    """Six people mill about or sit in two square metres, are often missed, and now and then change looks."""
+    bench, rng = Bench(), np.random.default_rng(seed)
+    places, shades, ever = rng.uniform(-1, 1, 6), np.arange(6) / 2, set()
+    for _ in range(250):
+        places = np.clip(places + rng.normal(0, 0.2, 6) * (rng.random(6) < np.arange(6) / 8), -1, 1)
+        shades = rng.permutation(shades) if rng.random() < 0.05 else shades
+        bodies = [bench.body((x, 0, 3), shade, SEATED) for x, shade in zip(places, shades, strict=True)]
+        ids = [one.id for one in bench.step(*(one for one in bodies if rng.random() < 0.8), elapsed_s=0.25)]
+        assert len(set(ids)) == len(ids) and 0 not in ids
+        ever |= set(ids)
+    assert len(ever) > 6
