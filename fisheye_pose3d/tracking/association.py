@@ -14,8 +14,8 @@ from fisheye_pose3d.tracking.tracks import Tracks
 _GATE_CHI2 = 30.0
 # What neither covariance holds: the hips move within a body as it turns or bends.
 _SLACK = 0.08**2 * np.eye(3)
-# Costs are in nats. Wholly other clothes cost more than half as much as starting a track; another pose costs
-# a sixth as much, and says nothing after about a step.
+# Costs are in nats. Wholly other clothes cost nearly as much as starting a track; another pose costs
+# a sixth of that, and says nothing after about a step.
 _NEW_TRACK_COST = 14.0
 _COST_BY_LIKENESS = (-4.0, 6.0), (12.0, -1.0)
 _POSE_COST_PER_M, _POSE_MEMORY_S = 8.0, 0.7

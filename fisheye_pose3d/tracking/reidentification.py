@@ -13,7 +13,7 @@ _AGE_S = 0.2, 1.5
 # The evidence, in nats, that gives an id back. Someone in a dark suit has it only just after they were lost.
 _SAME = 2.0
 # Another camera sees other colours and another side. So in a rig this much less will do, for this long.
-_HANDOVER_CREDIT, _HANDOVER_S = 2.0, 20.0
+_HANDOVER_CREDIT, _HANDOVER_S = 1.0, 20.0
 # They must have been able to walk here since, give or take a step.
 _STEP_M = 1.0
 # A stranger may turn up anywhere within about this, so turning up within a smaller reach is evidence too.

@@ -14,6 +14,7 @@ from fisheye_pose3d.geometry.fitting import angles_deg, ray_error_deg
 from fisheye_pose3d.images import read_image
 from fisheye_pose3d.training.render.rig import random_rig
 from fisheye_pose3d.training.render.stills import still_scene
+from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
 
 
 def watch(stream, image, start_s=0.0, seconds=3.0):
@@ -25,11 +26,24 @@ def test_walking_people_give_the_height_and_nothing_jumps(estimator, walk):
     images = [read_image(truth.path) for truth in truths]
     frames = [stream.step(image, index / 10) for index, image in enumerate(images + images[::-1] + images)]
     status, last, truth = stream.calibration_status, frames[-1], truths[0]
-    assert last.height == pytest.approx(truth.height_m, rel=0.08) and status.height.sigma < 0.055
+    assert last.height == pytest.approx(truth.height_m, rel=0.08)
     assert ray_error_deg(truth.camera, last.camera) < 1.5 and angles_deg(last.up, truth.up) < 1
     assert (status.lens.source, status.confirmed, status.warnings) == ("learned", True, ())
     steps = [(ray_error_deg(a.camera, b.camera), abs(a.height - b.height)) for a, b in pairwise(frames)]
     assert (np.max(steps, 0) < (0.15, 0.05)).all()
+
+
+def test_three_people_make_the_height_surer_than_one_persons_size(estimator, walk, tmp_path):
+    """By how much depends on whether the three happen to be of one size, so it is a mean over scenes."""
+    recipes = [Recipe(40, seed, 768, "ceiling", 3, held_out=True, fps=10) for seed in (25, 26, 27)]
+    sigmas = []
+    for scene in [walk, *(synthesize(recipe, tmp_path / str(recipe.seed)) for recipe in recipes)]:
+        images = [read_image(truth.path) for truth in read_dataset(scene)]
+        with estimator.stream() as stream:
+            for index, image in enumerate(images + images[::-1] + images):
+                stream.step(image, index / 10)
+            sigmas.append(stream.calibration_status.height.sigma)
+    assert np.mean(sigmas) < 0.055
 
 
 def test_a_camera_that_is_knocked_is_relearned_and_the_ids_stay(estimator, studio):
