@@ -68,13 +68,14 @@ def find_arcs(image: Array, circle: Circle) -> Arcs:
 
 def _chains(grey: Array, inside: Circle) -> tuple[Array, Array]:
     """Sub-pixel edge points (m, 2), and a label that joins neighbours whose directions agree."""
-    # The square root gives edges in shadow their due.
-    smooth = cv2.GaussianBlur(cv2.sqrt(grey.astype(np.float32) + 8) * 24, (0, 0), 1.2)
+    # The square root gives edges in shadow their due. NumPy takes the roots here, since OpenCV's last bit
+    # depends on where an array lies in memory, and a stream would then not repeat exactly.
+    smooth = cv2.GaussianBlur(np.sqrt(grey.astype(np.float32) + 8) * 24, (0, 0), 1.2)
     dx, dy = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
     edges = cv2.Canny(dx.astype(np.int16), dy.astype(np.int16), *_CANNY, L2gradient=True)
     y, x = np.add(np.nonzero(edges[4:-4, 4:-4]), 4)
     kept = inside.distance(x, y) < inside.radius
-    x, y, strength = x[kept], y[kept], cv2.magnitude(dx, dy)
+    x, y, strength = x[kept], y[kept], np.sqrt(dx * dx + dy * dy)
     normal = unit(np.column_stack([dx[y, x], dy[y, x]]))
     step_x = (np.abs(normal[:, 0]) > np.abs(normal[:, 1])).astype(int)
     step_y = 1 - step_x
