@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fisheye_pose3d.geometry.arrays import Array
+from fisheye_pose3d.geometry.arrays import Array, squared_length, unit
 from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.sampling import sampling_maps
@@ -21,6 +21,11 @@ _WINDOW_PX, _LEVELS, _STOP = (13, 13), 2, (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CR
 _MAX_RESIDUAL = 25
 # A joint with less confidence is hidden, so what moves there is something else.
 _SEEN_CONFIDENCE = 0.4
+# A sleeve or a trouser leg looks the same all along, so flow lets an elbow or a knee slide up and down it.
+# In that direction they go with the shoulder or the hip, which is two joints earlier.
+_HINGES = np.array([7, 8, 13, 14])
+# A shoulder or a hip that leaves the rest of the torso by less than this has only slipped on plain cloth.
+_SLIP_PX = 3.0
 
 
 class Shifts(NamedTuple):
@@ -44,6 +49,7 @@ class JointFlow:
         self._tiles = self._mosaic(image)
         self._corners = np.arange(len(poses))[:, None, None] * (0, _TILE_PX[1])
         self._start_px = self._now_px = (self._views.pixels(poses.rays) + self._corners).astype(np.float32)
+        self._bones = unit(self._start_px[:, _HINGES] - self._start_px[:, _HINGES - 2])
 
     def shifts(self, image: Array) -> Shifts:
         """Joints that can't be followed go with the torso."""
@@ -60,10 +66,17 @@ class JointFlow:
         good = self._seen & ((tracked > 0) & (residual < _MAX_RESIDUAL)).reshape(-1, JOINTS)
         moved_px = (found_px.reshape(-1, JOINTS, 2) - self._start_px) * good[..., None]
         torso_px = moved_px[:, TORSO].sum(1) / np.maximum(good[:, TORSO].sum(1, keepdims=True), 1)
-        self._now_px = self._start_px + np.where(good[..., None], moved_px, torso_px[:, None]).astype(
-            np.float32
-        )
+        own_px = self._plausible((moved_px - torso_px[:, None]) * good[..., None])
+        self._now_px = self._start_px + (torso_px[:, None] + own_px).astype(np.float32)
         return Shifts(self._keys, self._views.rays(self._now_px - self._corners) - self._rays)
+
+    def _plausible(self, own_px: Array) -> Array:
+        """The joints' movements against the torso, without what flow gets wrong on clothes."""
+        lengths_px = np.sqrt(squared_length(own_px[:, TORSO]))[..., None]
+        own_px[:, TORSO] *= 1 - (_SLIP_PX / np.maximum(lengths_px, _SLIP_PX)) ** 2
+        slid_px = ((own_px[:, _HINGES] - own_px[:, _HINGES - 2]) * self._bones).sum(-1, keepdims=True)
+        own_px[:, _HINGES] -= slid_px * self._bones
+        return own_px
 
     def _mosaic(self, image: Array) -> Array:
         """All the tiles, one below another, so that one call follows everyone."""

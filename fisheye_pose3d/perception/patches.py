@@ -12,6 +12,7 @@ from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.skeleton import ON_BODY, TORSO
 from fisheye_pose3d.geometry.views import from_plane, look_at
 from fisheye_pose3d.perception.change import CHANGE_LEVELS, largest
+from fisheye_pose3d.perception.detection import Detections
 from fisheye_pose3d.perception.pose2d import NO_POSES, Pose2D
 
 # Points across a person's region and a little beyond it, about a hand's width apart.
@@ -90,6 +91,12 @@ class PatchMemory:
             _Patches(poses, 0 * poses.rays, spots, colours, colours.copy(), *times_s, *shares) + others
         )
 
+    def watch(self, where: Detections, thumbnail: Array, camera: Camera, now_s: float) -> None:
+        """Regions that have no patch get one, so that they too are looked at only when they change."""
+        if unknown := where[~among(where.key, self._patches.pose.key)]:
+            self.remember(Pose2D.blank(unknown), thumbnail, camera, now_s)
+            self._patches.seen_s[: len(unknown)] = -np.inf
+
     def recall(self, keys: Array, thumbnail: Array, resting: Array) -> Recall:
         """Every other key is forgotten."""
         known, rows = (keys[:, None] == self._patches.pose.key).nonzero()
@@ -108,7 +115,8 @@ class PatchMemory:
         moved[known] = np.linalg.norm(patches.shift, axis=-1).max(1) / patches.pose.region.extent.max(1)
         changed = shares[0] * (shares[0] >= _MOVED_SHARE)
         shares[2, known] -= self._note_fidgeting(shares[2, known], resting[known])
-        return Recall(changed, moved, shares[1] >= _STIRRED_SHARE, shares[2] < _LEFT_SHARE, *past)
+        present = (shares[2] < _LEFT_SHARE) & np.isfinite(past[1])
+        return Recall(changed, moved, shares[1] >= _STIRRED_SHARE, present, *past)
 
     def _note_fidgeting(self, replaced: Array, resting: Array) -> Array:
         """Gives the share of each body that is usually replaced while they stay where they are."""

@@ -11,6 +11,7 @@ from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.regions import Region, box_outline, upright_boxes
 from fisheye_pose3d.geometry.sampling import sampling_maps
 from fisheye_pose3d.geometry.skeleton import JOINTS, MIRRORED, ON_BODY, TORSO
+from fisheye_pose3d.geometry.views import from_plane
 from fisheye_pose3d.networks.specs import CROP_SIZES, SIGNATURE_FEATURES, SUMMARY_FEATURES
 from fisheye_pose3d.perception.detection import NO_DETECTIONS, Detections, suppress_repeats
 from fisheye_pose3d.runtime.batching import Job, alone
@@ -74,6 +75,22 @@ class Pose2D(Batch):
     stirred: Array
     """Whether a fixed camera has seen the body move since the last look."""
 
+    @staticmethod
+    def blank(where: Detections) -> "Pose2D":
+        """Of nobody, in these regions. The joints lie down each region's middle."""
+        shapes = (JOINTS,), (JOINTS,), (SUMMARY_FEATURES,), (SIGNATURE_FEATURES,)
+        plane = np.outer(np.linspace(-0.4, 0.4, JOINTS), (0, 1)) * where.region.extent[:, None]
+        return Pose2D(
+            where.region,
+            where.score,
+            np.zeros(len(where)),
+            from_plane(plane) @ where.region.rotation.swapaxes(1, 2),
+            *(np.zeros((len(where), *shape)) for shape in shapes),
+            where.key,
+            np.full(len(where), Look.MISSED),
+            np.zeros(len(where), bool),
+        )
+
     @property
     def fresh(self) -> Array:
         return is_fresh(self.look)
@@ -122,14 +139,7 @@ class Pose2D(Batch):
         return covered
 
 
-NO_POSES = Pose2D(
-    NO_DETECTIONS.region,
-    *(
-        np.zeros((0, *shape))
-        for shape in ((), (), (JOINTS, 3), (JOINTS,), (JOINTS,), (SUMMARY_FEATURES,), (SIGNATURE_FEATURES,))
-    ),
-    *(np.zeros(0, kind) for kind in (int, int, bool)),
-)
+NO_POSES = Pose2D.blank(NO_DETECTIONS)
 
 
 def estimate_poses(

@@ -96,6 +96,8 @@ class Scheduler:
         looked, new = self._choose(expected, findings, urgency, budget_s)
         self._memory.note_searches(expected.where.key[findings.covered], self._now_s)
         self._memory.note_looks(expected.where.key[looked], frame.thumbnail, self._now_s)
+        watched = expected.where[(looked | findings.covered) & ~expected.followed]
+        self._memory.watch(watched, frame.thumbnail, calibration.camera, self._now_s)
         return self._orders(expected, past, looked, new, thresholds)
 
     def remember(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D, keys: Array) -> None:

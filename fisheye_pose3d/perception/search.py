@@ -30,6 +30,8 @@ _SOON = 0.92
 # A place where something moved and the detector saw nobody goes to the pose network, if it is this large
 # in thumbnail pixels.
 _BLIND_PIXELS, _SEEN_IOU = 8, 0.1
+# In a busy scene nearly all such places are shadows and doors, so only the largest goes, and only this often.
+_BLIND_S = 0.45
 # In a window on a change, a weaker detection that did not make the change is clutter.
 _BYSTANDER_SCORE = 0.35
 # A box that is cut off, and scores this much, earns a window that is wider by this factor.
@@ -104,6 +106,7 @@ class Search:
             len(self._sectors), -1
         )
         self._turn_s = self._served_s = now_s - 2 * TURN_S
+        self._blind_s = -np.inf
 
     def expect_company(self, newcomers: Region) -> None:
         """A near person's movement hides a companion's, whom a window that holds both shows too small."""
@@ -171,6 +174,9 @@ class Search:
         there = found[overlaps(place[None], found.region)[0] > _SEEN_IOU]
         if there or movement.camera_moves or np.count_nonzero(blob) < _BLIND_PIXELS:
             return there
+        if self._now_s < self._blind_s + _BLIND_S:
+            return there
+        self._blind_s = self._now_s
         return Detections(place[None], np.full(1, min_score), np.zeros(1, int))
 
     def _search_round(
