@@ -1,8 +1,8 @@
 """Runs networks on a CPU with OpenVINO, in int8 where their weights files allow it."""
 
+import math
 import threading
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,9 @@ from fisheye_pose3d.runtime.model import Model
 
 # Larger batches are no quicker for each picture, and their buffers would be kept for good.
 _MAX_PICTURES = 8
+# A network that is compiled for a fixed batch is a tenth quicker. Pictures of up to so many pixels go in
+# fours, and the rest singly. More than a few threads need larger batches to share among them.
+_FIXED_BATCH, _SMALL_PX, _FEW_THREADS = 4, 13_000, 2
 _SETTINGS = {
     "PERFORMANCE_HINT": "LATENCY",
     "INFERENCE_PRECISION_HINT": "f32",
@@ -45,42 +48,65 @@ class OpenVinoBackend:
         return DeviceFrame(image)
 
     def load(self, spec: Spec, path: Path) -> Model:
-        model, lock = _read_model(StoredWeights.read(spec.name, path)), threading.Lock()
-        dtypes = [port.element_type.to_dtype() for port in model.inputs]
-        takes_pictures = dtypes[0] == np.uint8
-
-        @cache
-        def request(threads: int) -> ov.InferRequest:
-            settings = _SETTINGS | {"INFERENCE_NUM_THREADS": threads}
-            return _CORE.compile_model(model, "CPU", settings).create_infer_request()
-
-        def infer(threads: int, arrays: Sequence[Array]) -> tuple[Array, ...]:
-            # Handed arrays, OpenVINO spends a third of a millisecond on finding out their types.
-            inputs = [
-                np.require(array, dtype, ["C", "W"]) for array, dtype in zip(arrays, dtypes, strict=True)
-            ]
-            with lock:
-                for index, array in enumerate(inputs):
-                    request(threads).set_input_tensor(index, ov.Tensor(array, shared_memory=True))
-                return tuple(request(threads).infer().to_tuple())
+        network = _Network(_read_model(StoredWeights.read(spec.name, path)))
 
         def threads_for(pixels: int) -> int:
-            if not takes_pictures:  # The small networks end before a second thread has woken.
+            if not network.takes_pictures:  # The small networks end before a second thread has woken.
                 return 1
             return self._threads if pixels > self._serial_px else self._serial_threads
 
-        def run(*arrays: Array) -> tuple[Array, ...]:
-            threads = threads_for(arrays[0].size // 3)
-            if not takes_pictures or len(arrays[0]) <= _MAX_PICTURES:
-                return infer(threads, arrays)
-            starts = range(0, len(arrays[0]), _MAX_PICTURES)
-            parts = [
-                infer(threads, [array[start : start + _MAX_PICTURES] for array in arrays]) for start in starts
-            ]
-            return tuple(map(np.concatenate, zip(*parts, strict=True)))
+        network.prepare(threads_for(1))
+        return Model(spec, lambda *arrays: network.run(threads_for(arrays[0].size // 3), arrays))
 
-        request(threads_for(1))
-        return Model(spec, run)
+
+class _Network:
+    """One network, compiled once for each number of threads and each fixed batch size that it runs with."""
+
+    def __init__(self, model: ov.Model) -> None:
+        self._model, self._lock = model, threading.Lock()
+        self._requests: dict[tuple[int, int | None], ov.InferRequest] = {}
+        self._dtypes = [port.element_type.to_dtype() for port in model.inputs]
+        self.takes_pictures = self._dtypes[0] == np.uint8
+        picture = model.inputs[0].partial_shape[1:]
+        self._fixed_sizes: tuple[int, ...] = ()
+        if self.takes_pictures and picture.is_static:
+            self._fixed_sizes = (_FIXED_BATCH, 1) if math.prod(picture.to_shape()) <= 3 * _SMALL_PX else (1,)
+
+    def prepare(self, threads: int) -> None:
+        for size in self._sizes(threads) or (None,):
+            self._request(threads, size)
+
+    def run(self, threads: int, arrays: Sequence[Array]) -> tuple[Array, ...]:
+        # Handed arrays, OpenVINO spends a third of a millisecond on finding out their types.
+        arrays = [np.require(one, dtype, ["C", "W"]) for one, dtype in zip(arrays, self._dtypes, strict=True)]
+        parts, start, count = [], 0, len(arrays[0])
+        most = _MAX_PICTURES if self.takes_pictures else count
+        while start < count:
+            size = next((size for size in self._sizes(threads) if size <= count - start), None)
+            rows, start = slice(start, start + (size or most)), start + (size or most)
+            with self._lock:
+                request = self._request(threads, size)
+                for index, array in enumerate(arrays):
+                    request.set_input_tensor(index, ov.Tensor(array[rows], shared_memory=True))
+                parts.append(request.infer().to_tuple())
+        return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _sizes(self, threads: int) -> tuple[int, ...]:
+        return self._fixed_sizes if 0 < threads <= _FEW_THREADS else ()
+
+    def _request(self, threads: int, size: int | None) -> ov.InferRequest:
+        if (threads, size) not in self._requests:
+            self._requests[threads, size] = self._compile(threads, size)
+        return self._requests[threads, size]
+
+    def _compile(self, threads: int, size: int | None) -> ov.InferRequest:
+        """With no size, for any."""
+        model = self._model
+        if size:
+            model = model.clone()
+            model.reshape({port: [size, *port.partial_shape[1:]] for port in model.inputs})
+        settings = _SETTINGS | {"INFERENCE_NUM_THREADS": threads}
+        return _CORE.compile_model(model, "CPU", settings).create_infer_request()
 
 
 def _read_model(weights: StoredWeights) -> ov.Model:
