@@ -78,17 +78,20 @@ class Pose2D(Batch):
     @staticmethod
     def blank(where: Detections) -> "Pose2D":
         """Of nobody, in these regions. The joints lie down each region's middle."""
-        shapes = (JOINTS,), (JOINTS,), (SUMMARY_FEATURES,), (SIGNATURE_FEATURES,)
+        count = len(where)
         plane = np.outer(np.linspace(-0.4, 0.4, JOINTS), (0, 1)) * where.region.extent[:, None]
         return Pose2D(
-            where.region,
-            where.score,
-            np.zeros(len(where)),
-            from_plane(plane) @ where.region.rotation.swapaxes(1, 2),
-            *(np.zeros((len(where), *shape)) for shape in shapes),
-            where.key,
-            np.full(len(where), Look.MISSED),
-            np.zeros(len(where), bool),
+            region=where.region,
+            detection_score=where.score,
+            score=np.zeros(count),
+            rays=from_plane(plane) @ where.region.rotation.swapaxes(1, 2),
+            confidence=np.zeros((count, JOINTS)),
+            depth_m=np.zeros((count, JOINTS)),
+            features=np.zeros((count, SUMMARY_FEATURES)),
+            signature=np.zeros((count, SIGNATURE_FEATURES)),
+            key=where.key,
+            look=np.full(count, Look.MISSED),
+            stirred=np.zeros(count, bool),
         )
 
     @property
