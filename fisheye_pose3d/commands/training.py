@@ -18,12 +18,15 @@ def synthesize(
     backgrounds: Backgrounds = None,
     width: Annotated[int, Option(min=128, max=4096, help="Image width in pixels.")] = 1024,
     scene: Annotated[
-        Literal["room", "workplace"],
-        Option(help="workplace: stills of crowded tables, dark clothes and clutter, mostly from above."),
+        Literal["room", "workplace", "passage"],
+        Option(
+            help="workplace: stills of crowded tables, dark clothes and clutter, mostly from above. "
+            "passage: stills of people who walk right under a low ceiling."
+        ),
     ] = "room",
     mount: Annotated[Literal["ceiling", "wall", "robot"] | None, Option(help="Default: a mix.")] = None,
     people: Annotated[
-        int | None, Option(min=0, max=100, help="Per scene. Default: 2 to 10, or 10 to 20 in a workplace.")
+        int | None, Option(min=0, max=100, help="Per scene. Default: up to 10, or 10 to 20 in a workplace.")
     ] = None,
     takes: Annotated[
         int, Option(min=1, max=40, help="So many stills in a row share their camera, light and people.")

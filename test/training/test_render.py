@@ -8,7 +8,7 @@ from fisheye_pose3d.calibration.files.rig_file import read_rig
 from fisheye_pose3d.datasets.annotations import read_dataset
 from fisheye_pose3d.geometry.arrays import unit
 from fisheye_pose3d.geometry.posture import POSTURES, posture_probabilities
-from fisheye_pose3d.geometry.skeleton import mid_hip
+from fisheye_pose3d.geometry.skeleton import body_axes, mid_hip
 from fisheye_pose3d.images import read_image
 from fisheye_pose3d.io.sources import open_source
 from fisheye_pose3d.training.render import poses, work_poses
@@ -17,6 +17,7 @@ from fisheye_pose3d.training.render.furnishings import TABLE_HEIGHT_M
 from fisheye_pose3d.training.render.room import Room
 from fisheye_pose3d.training.render.seating import arrange_tables
 from fisheye_pose3d.training.render.sequences import Drive
+from fisheye_pose3d.training.render.surveillance import SurveillanceLook
 from fisheye_pose3d.training.render.synthesize import Recipe, synthesize
 from fisheye_pose3d.training.render.workplaces import workplace_rig
 
@@ -80,6 +81,24 @@ def test_a_workplace_is_crowded_with_people_who_sit_under_the_camera(tmp_path):
         assert 0 < (label.joints_cam_m @ image.up).min() + image.height_m < 0.3
     with pytest.raises(InputError, match="stills only"):
         synthesize(Recipe(4, fps=10, scene="workplace"), tmp_path / "sequence")
+
+
+def test_in_a_passage_people_walk_close_under_the_camera(tmp_path):
+    images = read_dataset(synthesize(Recipe(4, width=480, scene="passage"), tmp_path))
+    walkers = [(one, image) for image in images for one in image.labels if one.velocity is not None]
+    cosines = [-unit(mid_hip(label.joints_cam_m)) @ image.up for label, image in walkers]
+    assert len(walkers) >= 4 * 2 and np.median(cosines) > np.cos(np.radians(40))
+    for label, _ in walkers:
+        assert body_axes(label.joints_cam_m)[:, 0] @ unit(label.velocity) > 0.8
+
+
+def test_a_walker_is_smeared_along_their_way_and_nothing_else_is():
+    rng = np.random.default_rng(0)
+    image = rng.integers(256, size=(1, 200, 3), dtype=np.uint8).repeat(200, 0)
+    silhouette, look = np.pad(np.ones((40, 40), bool), 80), SurveillanceLook.random(rng)
+    across, along = (look.smeared(image, silhouette, speed, rng) for speed in 1000 * np.eye(2))
+    assert across[silhouette].std() < 0.6 * image[silhouette].std() and (across[:80] == image[:80]).all()
+    assert (along == image).all()
 
 
 def test_working_poses_put_the_body_where_their_names_say(studio):

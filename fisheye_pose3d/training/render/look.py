@@ -69,6 +69,10 @@ class Look:
         """The share of light that each pixel keeps in the shade of things near it. Here, all of it."""
         return 1.0
 
+    def smeared(self, image: Array, silhouette: Array, speed_px_per_s: Array, rng: Generator) -> Array:
+        """With the blur of someone who moves while the shutter is open. Here it is too quick for any."""
+        return image
+
     def develop(self, image: Array, light: Array, rig: Rig, rng: Generator) -> Array:
         """The picture as the sensor gives it: shadowed, cut by the image circle, soft and noisy."""
         camera = rig.camera

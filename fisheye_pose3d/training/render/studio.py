@@ -9,7 +9,7 @@ from numpy.random import Generator
 from fisheye_pose3d.datasets.annotations import Label
 from fisheye_pose3d.geometry.arrays import Array, unit
 from fisheye_pose3d.geometry.regions import enclosing_box
-from fisheye_pose3d.geometry.skeleton import FACE, HIPS, JOINTS, mid_hip
+from fisheye_pose3d.geometry.skeleton import FACE, HIPS, JOINTS, TORSO, mid_hip
 from fisheye_pose3d.geometry.views import turn
 from fisheye_pose3d.training.render.body import BodyModel, posed_joints
 from fisheye_pose3d.training.render.look import Look
@@ -23,6 +23,7 @@ from fisheye_pose3d.training.render.textures import texture_bank
 _BUILDS = 16
 _MIN_VISIBLE_JOINTS = 4
 _MIN_PIXELS = 120
+_MOMENT_S = 0.01
 # How far behind the visible surface a joint may lie and still be that part of the body.
 _DEPTH_INSIDE_M = np.full(JOINTS, 0.2)
 _DEPTH_INSIDE_M[FACE], _DEPTH_INSIDE_M[HIPS] = 0.06, 0.3
@@ -87,7 +88,13 @@ class Studio:
             _label(actor, index, pixels[owners == index], raster, rig)
             for index, actor in enumerate(scene.actors)
         ]
-        return look.develop(raster.image, light, rig, rng), [label for label in labels if label]
+        image = raster.image
+        for index, actor in enumerate(scene.actors):
+            if actor.velocity is not None:
+                chest = actor.joints[TORSO].mean(0) + np.outer((0, _MOMENT_S), actor.velocity)
+                before, after = rig.camera.project_clamped(rig.to_camera(chest))
+                image = look.smeared(image, raster.owner == index, (after - before) / _MOMENT_S, rng)
+        return look.develop(image, light, rig, rng), [label for label in labels if label]
 
 
 def _label(actor: Actor, owner: int, silhouette: Array, raster: Raster, rig: Rig) -> Label | None:

@@ -15,6 +15,8 @@ from fisheye_pose3d.training.render.rig import Rig
 _SHADED_WITHIN_M = 8.0
 # Above this resolution, a hand on a desk is wide enough to outlast the stronger noise reduction.
 _FINE_PX_PER_RAD = 300
+# From a bright shop's shutter to a dim office's.
+_EXPOSURE_S, _MAX_SMEAR_PX = (1 / 250, 1 / 20), 40
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class SurveillanceLook(Look):
         gap_m = range_m - around_m
         shade = np.clip(np.minimum(gap_m, 1 - gap_m) / 0.35, 0, 1)
         return np.asarray(1 - 0.75 * self.shadow * shade)
+
+    def smeared(self, image: Array, silhouette: Array, speed_px_per_s: Array, rng: Generator) -> Array:
+        step_px = speed_px_per_s * log_uniform(rng, *_EXPOSURE_S)
+        if not 1 < (reach := np.abs(step_px).max() / 2) < _MAX_SMEAR_PX:
+            return image
+        middle = int(np.ceil(reach))
+        streak = np.zeros((2 * middle + 1,) * 2, np.float32)
+        cv2.line(streak, *(np.round(middle + way * step_px / 2).astype(int) for way in (-1, 1)), (1,))
+        swept = cv2.dilate(silhouette.astype(np.uint8), streak.astype(np.uint8)) > 0
+        return np.where(swept[..., None], cv2.filter2D(image, -1, streak / streak.sum()), image)
 
     def develop(self, image: Array, light: Array, rig: Rig, rng: Generator) -> Array:
         image = super().develop(image, light, rig, rng)

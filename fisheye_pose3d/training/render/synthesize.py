@@ -23,7 +23,12 @@ from fisheye_pose3d.training.render.sequences import Drive, sequence_scenes
 from fisheye_pose3d.training.render.stills import still_scene
 from fisheye_pose3d.training.render.studio import Scene, Studio
 from fisheye_pose3d.training.render.surveillance import SurveillanceLook
-from fisheye_pose3d.training.render.workplaces import workplace_rig, workplace_scene
+from fisheye_pose3d.training.render.workplaces import (
+    passage_rig,
+    passage_scene,
+    workplace_rig,
+    workplace_scene,
+)
 from fisheye_pose3d.training.render.workwear import WorkTailor
 from fisheye_pose3d.viz.progress import progress_bar
 
@@ -34,6 +39,7 @@ _IDS_PER_FRAME = 100
 _STILLS = {
     "room": (Tailor, random_rig, still_scene, Look),
     "workplace": (WorkTailor, workplace_rig, workplace_scene, SurveillanceLook),
+    "passage": (WorkTailor, passage_rig, passage_scene, SurveillanceLook),
 }
 
 
@@ -50,7 +56,7 @@ class Recipe:
     fps: float | None = None
     """If set, the frames are one sequence at this rate."""
     drive: Drive = Drive()  # noqa: RUF009
-    scene: Literal["room", "workplace"] = "room"
+    scene: Literal["room", "workplace", "passage"] = "room"
     cameras: int = 1
     """Several film one sequence."""
     takes: int = 1
@@ -171,7 +177,8 @@ def _scenes(studio: Studio, recipe: Recipe, numbers: range) -> Iterator[Scene]:
     for number in numbers:
         first = number - number % recipe.takes
         if stocked != (stock := first - first % _FRAMES_PER_STOCK):
-            studio.restock(_rng(recipe, 0, stocked := stock), tailor)
+            studio.restock(_rng(recipe, 0, stock), tailor)
+            stocked = stock
         rng = _rng(recipe, 1, number)
         if recipe.takes == 1:
             yield make_scene(studio, make_rig(rng, recipe.width, recipe.mount), recipe.people, rng)

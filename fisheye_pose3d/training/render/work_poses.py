@@ -55,6 +55,16 @@ def carrying(rng: Generator) -> Array:
     return unit(pose[0])
 
 
+def striding(rng: Generator, stride: float) -> Array:
+    """At any moment of a step, leaning into it; half have their hands busy or in their pockets."""
+    pose = p.walking(rng.uniform(0, 2 * np.pi, 1), np.array([stride]))
+    if rng.random() < 0.5:
+        arms = p.UPPER_ARMS + p.FOREARMS
+        pose[:, arms] = p.standing(rng, 1)[:, arms]
+    pose = p.lean(pose, rng.normal(0.1 * stride, 0.08, 1), rng)
+    return unit(pose[0] + rng.normal(0, 0.04, pose[0].shape))
+
+
 def lying(rng: Generator) -> Array:
     """Stretched out or curled up."""
     pose = p.standing(rng, 1)

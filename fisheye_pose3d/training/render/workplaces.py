@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.skeleton import mid_hip
+from fisheye_pose3d.geometry.views import turn
 from fisheye_pose3d.training.render import furnishings, props, textures, work_poses
 from fisheye_pose3d.training.render.furnishings import TABLE_HEIGHT_M, ChairModel
 from fisheye_pose3d.training.render.mesh import Mesh, join, panel
@@ -22,6 +23,7 @@ _MOUNTS = {"ceiling": 0.84, "wall": 0.08, "robot": 0.08}
 _SHOP_FLOOR_SHARE = 0.2
 # Neighbours' shoulders touch at this distance from each one's middle.
 _PERSON_RADIUS_M = 0.24
+_STRIDING_RADIUS_M, _BRISK_M_PER_S = 0.32, 1.5
 _ATTEMPTS = 20
 
 
@@ -39,6 +41,25 @@ def workplace_scene(studio: Studio, rig: Rig, people: int | None, rng: Generator
     count = int(rng.integers(10, 21)) if people is None else people
     place = _Workplace(studio, rig, int(rng.integers(3) if is_shop_floor else rng.integers(3, 8)), rng)
     place.fill_seats(round(count * (0.2 if is_shop_floor else rng.uniform(0.65, 0.95))))
+    for _ in range(count - len(place.actors)):
+        place.add_bystander()
+    place.add_clutter(int(rng.integers(8, 30)))
+    return Scene(rig, SurveillanceLook.random(rng), join(place.scenery), place.actors)
+
+
+def passage_rig(rng: Generator, width: int, mount: str | None = None) -> Rig:
+    """On a ceiling so low that a head passes within an arm's length or two of the lens."""
+    rig = random_rig(rng, width, mount or "ceiling")
+    return replace(rig, position=np.array([0, 0, rng.uniform(2.3, 3.3)])) if rig.mount == "ceiling" else rig
+
+
+def passage_scene(studio: Studio, rig: Rig, people: int | None, rng: Generator) -> Scene:
+    """People who walk right under the camera, where they look least like people."""
+    count = int(rng.integers(4, 10)) if people is None else people
+    place = _Workplace(studio, rig, int(rng.integers(3)), rng)
+    for _ in range(round(count * rng.uniform(0.6, 1))):
+        place.add_walker()
+    place.fill_seats((count + len(place.actors)) // 2)
     for _ in range(count - len(place.actors)):
         place.add_bystander()
     place.add_clutter(int(rng.integers(8, 30)))
@@ -101,6 +122,16 @@ class _Workplace:
             joints = self._add(pose, str(posture) or None, spot, yaw)
             if posture == "sitting":
                 self._put_chair_under(joints, yaw, self._chairs[0])
+
+    def add_walker(self) -> None:
+        """Someone near the point under the camera, from a stroll to a run."""
+        rng = self._rng
+        if (spot := self._free_spot(_STRIDING_RADIUS_M, 0.4)) is None:
+            return
+        yaw, stride = rng.uniform(-np.pi, np.pi), rng.uniform(0.2, 1.4)
+        self._add(work_poses.striding(rng, stride), "standing", spot, yaw)
+        velocity = turn("z", yaw) @ (0, -_BRISK_M_PER_S * stride, 0)
+        self.actors[-1] = replace(self.actors[-1], velocity=velocity)
 
     def add_clutter(self, pieces: int) -> None:
         rng = self._rng

@@ -189,6 +189,7 @@ def _patch(shot: Shot, rng: Generator) -> Sample:
     judged = np.maximum(judged, heat > 0.1) * (covered | shot.fully_labelled)
     return {
         "picture": shot.picture(view),
+        "photo": float(shot.is_photo),
         "heat": heat,
         "judged": judged,
         "boxes": boxes,

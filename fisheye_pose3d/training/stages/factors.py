@@ -94,12 +94,16 @@ class FactorsStage(Stage[N]):
 
 
 class DetectorFactorsStage(FactorsStage[Detector], DetectorStage):
+    """It relearns photos. Renderings teach by their labels alone, so that it can get better at them."""
+
     cost_share, label_weight, picture, batch_size = 0.5, 8.0, "picture", 16
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         found = self._outputs(self.network, batch)
         outputs = found["centre"] - _THRESHOLD_LOGIT, found["sides"].exp()
-        return self._losses(self.label_losses(outputs, batch), found, self._said_before(batch))
+        asked = _with_first(batch["photo"] > 0)
+        wanted = self._said_before(_rows(batch, asked))
+        return self._losses(self.label_losses(outputs, batch), _rows(found, asked), wanted)
 
     def _run(self, network: Detector, pictures: Tensor) -> Batch:
         logits, sides = network(pictures)
@@ -124,14 +128,12 @@ class StudentFactorsStage(FactorsStage[Student], StudentStage):
         rendered, clutter = batch["has_depth"].any(1), batch["labelled"] > batch["person"]
         maps = PoseMaps(*(found[key] for key in PoseMaps._fields))
         judged = batch | {key: batch[key] * rendered[:, None] for key in ("located", "judged")}
-        # The first is always taken, so that there is one.
-        first = torch.arange(len(clutter), device=self.device) == 0
-        asked = ~clutter | first
-        wanted, seen = self._said_before(_rows(batch, asked)), _rows(batch, asked)
+        asked = _with_first(~clutter)
+        wanted = self._said_before(seen := _rows(batch, asked))
         with torch.autocast(self.device.type, enabled=False):
             miss_px = (self.network.peaks(wanted["heat"]) - seen["pixels"]).norm(dim=-1)
         right = (miss_px * seen["located"]).sum(1) < _RIGHT_PX * seen["located"].sum(1)
-        trusted = right | (~rendered | first)[asked]
+        trusted = _with_first(right | ~rendered[asked])
         return self._losses(
             self.label_losses(maps, judged), _rows(_rows(found, asked), trusted), _rows(wanted, trusted)
         )
@@ -158,6 +160,11 @@ class StudentFactorsStage(FactorsStage[Student], StudentStage):
             "box": (_normal(found["box"], wanted["box"], _BOX_SIGMA, drawn), person),
         }
         return {name: _total(losses, weights, drawn) for name, (losses, weights) in terms.items()}
+
+
+def _with_first(chosen: Tensor) -> Tensor:
+    """So that there is always a row to learn from."""
+    return chosen | (torch.arange(len(chosen), device=chosen.device) == 0)
 
 
 def _rows(columns: Batch, chosen: Tensor) -> Batch:
