@@ -46,14 +46,18 @@ class Appearance(Batch):
     def changed(self) -> Array:
         return self.suspicion >= _STRANGER
 
+    def resemblance(self, seen: WorldObservations) -> Array:
+        """In nats: the evidence that each look is of the person in its row, and not of anything else."""
+        own, alike = likeness(self.signature[:, None], np.stack([self.signature, seen.signature], 1))[:, 0].T
+        evidence = np.maximum(alike - np.minimum(_OWN_SHARE * own, _BREAK_EVEN), -_MOST_SUSPICIOUS)
+        return np.asarray(evidence * np.interp(self.looks, *_TRUST_BY_LOOKS))
+
     def corrected(self, seen: WorldObservations, exposed: Array, elapsed_s: Array) -> "Appearance":
         """Only those who are `exposed` come under suspicion."""
         signature, unlooked_s = seen.signature, self.unlooked_s + elapsed_s
         weight = _worth(seen) * np.minimum(unlooked_s / _INDEPENDENT_S, 1)
-        own, alike = likeness(self.signature[:, None], np.stack([self.signature, signature], 1))[:, 0].T
-        gain = np.minimum(np.minimum(_OWN_SHARE * own, _BREAK_EVEN) - alike, _MOST_SUSPICIOUS)
-        gain *= np.interp(self.looks, *_TRUST_BY_LOOKS)
-        suspicion = np.maximum(self.suspicion + weight * gain, 0) * (exposed | (self.suspicion > 0))
+        suspicion = np.maximum(self.suspicion - weight * self.resemblance(seen), 0)
+        suspicion *= exposed | (self.suspicion > 0)
         trusted, clear = weight * np.exp(-2 * suspicion), suspicion == 0
         looks = np.minimum(self.looks + trusted, _MOST_LOOKS)
         return Appearance(

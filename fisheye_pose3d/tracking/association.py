@@ -32,9 +32,9 @@ _ROOT_ERROR_M = 0.5
 # same: by this many nats, beyond what everyone else has in common with them.
 _UNEXPECTED_M, _CLEARLY_SAME = 0.7, 2.0
 # After this long, another person may have stepped into their place, so they must look the same there too.
-_STEP_S, _SAME = 1.0, 1.0
+_STEP_S, _ALIKE = 1.0, 1.0
 # Whoever turns up at a settled person's spot is nearly always them, unless they look plainly different.
-_SAME_AT_SPOT = -1.0
+_ALIKE_AT_SPOT = -1.0
 
 
 def associate(tracks: Tracks, seen: WorldObservations, plain: Array) -> tuple[Array, Array]:
@@ -72,7 +72,7 @@ def associate(tracks: Tracks, seen: WorldObservations, plain: Array) -> tuple[Ar
     allowed = (chi2 < _GATE_CHI2) & (own | (seen.fresh))
     if tracks.missed.any():
         allowed &= own | ~tracks.missed[:, None] | _may_resume(tracks, seen, gap, alike)
-    allowed &= ~tracks.vacated[:, None] | (plain & (alike > _SAME) & ~own)
+    allowed &= ~tracks.vacated[:, None] | (plain & (alike > _ALIKE) & ~own)
     cost = np.where(allowed, np.minimum(cost, _NEW_TRACK_COST), _NEW_TRACK_COST)
     old, new = linear_sum_assignment(cost)
     good = cost[old, new] < _NEW_TRACK_COST
@@ -84,7 +84,7 @@ def _may_resume(tracks: Tracks, seen: WorldObservations, gap: Array, alike: Arra
     reach_m = _ROOT_ERROR_M + (tracks.top_speed * tracks.unseen_s)[:, None]
     reachable = seen.sideways_m(seen.root - tracks.last.root[:, None]) < reach_m
     clear = singled_out(alike, ((tracks.id > 0) & ~tracks.vacated)[:, None]) > _CLEARLY_SAME
-    same = np.where(tracks.settled, _SAME_AT_SPOT, _SAME)[:, None]
+    same = np.where(tracks.settled, _ALIKE_AT_SPOT, _ALIKE)[:, None]
     unchanged = (tracks.unseen_s[:, None] < _STEP_S) | (alike > same)
     return np.asarray(reachable & (clear | (unchanged & (seen.sideways_m(gap) < _UNEXPECTED_M))))
 

@@ -18,19 +18,36 @@ _HANDOVER_CREDIT, _HANDOVER_S = 1.0, 20.0
 _STEP_M = 1.0
 # A stranger may turn up anywhere within about this, so turning up within a smaller reach is evidence too.
 _ROOM_M = 6.0
+# Someone whose track has ended is recognised anywhere for a minute.
+_RECOGNISE_S = 60.0
+SEAT_KEPT_S = 600.0
+"""For so long, they are recognised at their own seat."""
+# Whoever sits down this close to a seat is more often its last occupant than anyone else, which is worth so
+# many nats. They are compared until they have been there for the last figure.
+_SEAT_M, _SEAT_CREDIT, _SITTING_DOWN_S = 0.4, 1.0, 5.0
 
 
-def is_newcomer(tracks: Tracks) -> Array:
-    return np.asarray(
-        (tracks.id > 0) & ~tracks.missed & (tracks.age_s >= _AGE_S[0]) & (tracks.age_s <= _AGE_S[1])
-    )
+def is_remembered(gone: Tracks) -> Array:
+    return np.asarray(gone.unseen_s < np.where(np.isnan(gone.seat[:, 0]), _RECOGNISE_S, SEAT_KEPT_S))
+
+
+def may_have_returned(tracks: Tracks) -> Array:
+    return np.asarray((tracks.id > 0) & ~tracks.missed & (_is_new(tracks) | _has_just_sat(tracks)))
+
+
+def _is_new(tracks: Tracks) -> Array:
+    return np.asarray((tracks.age_s >= _AGE_S[0]) & (tracks.age_s <= _AGE_S[1]))
+
+
+def _has_just_sat(tracks: Tracks) -> Array:
+    return np.asarray(tracks.seated & (tracks.stayed_s <= _SITTING_DOWN_S) & (tracks.age_s >= _AGE_S[0]))
 
 
 def returned(tracks: Tracks, gone: Tracks, *, several_cameras: bool = False) -> tuple[Array, Array]:
-    """Rows of `tracks` who are new, and the rows of `gone` who are clearly the same people."""
+    """Rows of `tracks` who have just come or sat down, and those of `gone` who are clearly the same."""
     if not gone:
         return np.zeros(0, int), np.zeros(0, int)
-    rows = np.flatnonzero(is_newcomer(tracks))
+    rows = np.flatnonzero(may_have_returned(tracks))
     new, unseen_s = tracks[rows], gone.unseen_s[:, None]
     present = (tracks.id > 0) & ~np.isin(tracks.key, gone.key)
     others = np.vstack(
@@ -40,10 +57,12 @@ def returned(tracks: Tracks, gone: Tracks, *, several_cameras: bool = False) -> 
     evidence = singled_out(likeness(signatures, new.appearance.signature), others)[: len(gone)]
     # Someone who had settled is known again only at their spot.
     reach_m = _STEP_M + unseen_s * (gone.top_speed * ~gone.settled)[:, None]
-    evidence += np.maximum(2 * np.log(_ROOM_M / reach_m), 0)
-    evidence += several_cameras * _HANDOVER_CREDIT * (unseen_s < _HANDOVER_S)
     apart_m = np.linalg.norm(new.last.root - gone.appearance.root[:, None], axis=-1)
-    odds = np.exp(np.minimum(evidence - _SAME, 30)) * ((apart_m < reach_m) & (unseen_s > new.age_s))
+    arrived = _is_new(new) & (apart_m < reach_m) & (unseen_s < _RECOGNISE_S)
+    at_seat = _has_just_sat(new) & (new.last.sideways_m(new.spot - gone.seat[:, None]) < _SEAT_M)
+    evidence += np.maximum(2 * np.log(_ROOM_M / reach_m) * arrived, _SEAT_CREDIT * at_seat)
+    evidence += several_cameras * _HANDOVER_CREDIT * (unseen_s < _HANDOVER_S)
+    odds = np.exp(np.minimum(evidence - _SAME, 30)) * ((arrived | at_seat) & (unseen_s > new.age_s))
     # A pair must be likelier than a stranger and all its rivals together.
     before, now = (3 * odds > 1 + odds.sum(0) + odds.sum(1, keepdims=True)).nonzero()
     return rows[now], before

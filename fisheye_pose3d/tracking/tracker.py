@@ -13,16 +13,16 @@ from fisheye_pose3d.tracking.appearance import Appearance
 from fisheye_pose3d.tracking.association import associate
 from fisheye_pose3d.tracking.observations import WorldObservations
 from fisheye_pose3d.tracking.occlusion import behind, crowded
-from fisheye_pose3d.tracking.reidentification import is_newcomer, returned
+from fisheye_pose3d.tracking.reidentification import SEAT_KEPT_S, is_remembered, may_have_returned, returned
 from fisheye_pose3d.tracking.tracks import Tracks
 from fisheye_pose3d.tracking.viewpoint import Viewpoint
 
 # Someone who is back within this may keep their id. Later they could be anywhere in a room.
 _REMEMBER_S = 5.0
 # Someone who had settled and is not found within this has not walked off, so their id waits at their spot.
-_PINNED_AFTER_S, _REMEMBER_SETTLED_S = 1.2, 600.0
-# Someone who was seen for half a second is recognised by their looks for a minute after their track ends.
-_KNOWN_S, _RECOGNISE_S = 0.5, 60.0
+_PINNED_AFTER_S = 1.2
+# Someone who was seen for this long can be recognised by their looks after their track ends.
+_KNOWN_S = 0.5
 # Whoever is missed after showing less of their body than this was passing out of view, and doesn't coast.
 _WHOLE_CONFIDENCE = 0.6
 # Only someone who usually scores this much is believed to be there while they are hidden.
@@ -74,7 +74,7 @@ class Tracker:
         elapsed_s, self._stamp_s = max(stamp_s - self._stamp_s, 0), max(stamp_s, self._stamp_s)
         if self._gone:
             self._gone = replace(self._gone, unseen_s=self._gone.unseen_s + elapsed_s)
-            if not (recent := self._gone.unseen_s < _RECOGNISE_S).all():
+            if not (recent := is_remembered(self._gone)).all():
                 self._gone = self._gone[recent]
         if not (tracks := self.tracks):
             return
@@ -82,7 +82,7 @@ class Tracker:
         tracks = replace(tracks, unseen_s=tracks.unseen_s + elapsed_s, motion=motion)
         waiting = tracks.settled & (tracks.id > 0) & (tracks.unseen_s > _PINNED_AFTER_S)
         waiting = tracks.vacated | (waiting & (tracks.missed | (elapsed_s > _REMEMBER_S)))
-        kept = tracks.unseen_s <= np.where(waiting & ~tracks.vacated, _REMEMBER_SETTLED_S, _REMEMBER_S)
+        kept = tracks.unseen_s <= np.where(waiting & ~tracks.vacated, SEAT_KEPT_S, _REMEMBER_S)
         kept &= ~tracks.existence.disproved & (np.arange(len(tracks)) < _MAX_TRACKS)
         if not kept.all():
             self._gone = (tracks[~kept & _known(tracks)] + self._gone)[:MAX_PEOPLE]
@@ -156,8 +156,7 @@ class Tracker:
         for row in np.flatnonzero(before.vacated):
             self.tracks.id[(self.tracks.id == before.id[row]) & (self.tracks.key != before.key[row])] = 0
         if (left := before.settled & (before.id > 0) & (self.tracks.stayed_s[: len(before)] == 0)).any():
-            keys, yes = self._numbering.keys(left.sum()), np.ones(left.sum(), bool)
-            self.tracks += replace(before[left], key=keys, missed=yes, vacated=yes).pinned()
+            self.tracks += replace(self._lost_copy(before[left]), vacated=left[left]).pinned()
 
     def _part_from_strangers(self) -> None:
         """A track that has slid onto somebody else starts afresh, and whom it was following is lost."""
@@ -165,9 +164,8 @@ class Tracker:
         if not (slid := tracks.appearance.changed).any():
             return
         was = tracks[slid & _known(tracks) & ~among(tracks.id, tracks.id[tracks.vacated])]
-        keys, yes = self._numbering.keys(len(was)), np.ones(len(was), bool)
         cleared = replace(was.appearance, suspicion=np.zeros(len(was)))
-        was = replace(was, key=keys, missed=yes, unseen_s=cleared.suspected_s, appearance=cleared)
+        was = replace(self._lost_copy(was), unseen_s=cleared.suspected_s, appearance=cleared)
         self._gone = was[~was.settled] + self._gone
         new = tracks[slid]
         appearance = Appearance.start(replace(new.last, signature=new.appearance.recent))
@@ -175,12 +173,15 @@ class Tracker:
         new = replace(new, id=0 * new.id, age_s=zeros, stayed_s=zeros, appearance=appearance)
         self.tracks = tracks[~slid] + new + was[was.settled].pinned()
 
+    def _lost_copy(self, tracks: Tracks) -> Tracks:
+        return replace(tracks, key=self._numbering.keys(len(tracks)), missed=np.ones(len(tracks), bool))
+
     def _recognise(self) -> None:
         tracks = self.tracks
-        if not is_newcomer(tracks).any():
+        if not may_have_returned(tracks).any():
             return
         lost = tracks[tracks.missed & _known(tracks)]
-        gone = lost + self._gone[(self._gone.unseen_s < _RECOGNISE_S) & ~among(self._gone.id, tracks.id)]
+        gone = lost + self._gone[~among(self._gone.id, tracks.id)]
         rows, before = returned(tracks, gone, several_cameras=self._several_cameras)
         if len(rows):
             tracks.id[rows], tracks.age_s[rows] = gone.id[before], np.inf

@@ -25,6 +25,8 @@ _RESTING_M_PER_S = 0.3
 _BRISK_M_PER_S, _HASTE = 2.2, 1.6
 # Someone who has kept to one spot this long has settled there; sooner if they sit or lie.
 _SPOT_M, _SETTLED_S, _SEATED_S = 0.4, 8.0, 2.0
+# The share of a faint look's score that counts, by the nats by which it falls short of resembling its person.
+_SHARE_BY_RESEMBLANCE = (-2.0, 0.0), (0.4, 1.0)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Tracks(Batch):
     spot: Array
     stayed_s: Array
     """How long they have been near `spot`."""
+    seat: Array
+    """Where they last settled on a seat or a bed; NaN if nowhere."""
     vacated: Array
     """Whether this row only holds the spot that another track, with the same id, has just left."""
     mean_score: Array
@@ -68,6 +72,7 @@ class Tracks(Batch):
             hidden_s=zeros,
             spot=seen.root,
             stayed_s=zeros,
+            seat=np.full_like(seen.root, np.nan),
             vacated=zeros.astype(bool),
             mean_score=seen.score,
             size=Size.start(len(seen)),
@@ -121,6 +126,9 @@ class Tracks(Batch):
         drawn = np.where(stayed, np.minimum(self.unseen_s / np.clip(stayed_s, 1e-6, _SETTLED_S), 1), 1)
         # A track slides only in company or across a gap. Anyone else who looks changed is in other light.
         exposed = self.missed | crowded
+        # Someone who gets up can leave their track on the chair, which scores faintly and is not like them.
+        score = seen.score / min_score
+        score *= np.where(score < 1, np.interp(self.appearance.resemblance(seen), *_SHARE_BY_RESEMBLANCE), 1)
         return Tracks(
             key=self.key,
             id=self.id,
@@ -131,11 +139,12 @@ class Tracks(Batch):
             hidden_s=np.zeros(len(seen)),
             spot=self.spot + drawn[:, None] * (place - self.spot),
             stayed_s=stayed_s,
+            seat=np.where((self.settled & self.seated)[:, None], self.spot, self.seat),
             vacated=np.zeros(len(seen), bool),
             mean_score=self.mean_score + _SCORE_RATE * seen.fresh * (seen.score - self.mean_score),
             size=self.size.corrected(seen.floor_log_size, seen.floor_gain),
             existence=self.existence.moved(~stayed).corrected(
-                seen.score / min_score, seen.detection_score, seen.look, seen.stirred, self.unseen_s
+                score, seen.detection_score, seen.look, seen.stirred, self.unseen_s
             ),
             appearance=self.appearance.corrected(seen, exposed, self.unseen_s),
             posture=self.posture.corrected(seen.postures, self.unseen_s),

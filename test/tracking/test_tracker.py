@@ -215,6 +215,33 @@ def test_a_seated_persons_id_waits_at_the_seat_and_goes_to_nobody_across_the_roo
     assert [person.id for person in bench.step(bench.body((0, 0, 3), pose=SEATED))] == [1]
 
 
+@pytest.mark.parametrize(
+    ("shade", "seat", "expected"),
+    [(0, 0, 1), (1, 0, 2), (0, 1, 2)],
+    ids=["to their own seat", "a stranger takes it", "to the next seat"],
+)
+def test_someone_who_returns_after_five_minutes_gets_their_id_back_at_their_seat(shade, seat, expected):
+    bench = Bench()
+    for x, pose in [(0, SEATED)] * 25 + [(x, STANDING) for x in np.arange(0, 4, 0.2)]:
+        (person,) = bench.step(bench.body((x, 0, 3), pose=pose), elapsed_s=0.2)
+    assert person.id == 1
+    for _ in range(75):
+        bench.step(elapsed_s=4)
+    for x, pose in [(x, STANDING) for x in np.arange(4, seat, -0.2)] + [(seat, SEATED)] * 15:
+        (person,) = bench.step(bench.body((x, 0, 3), shade, pose), elapsed_s=0.2)
+    assert person.id == expected
+
+
+@pytest.mark.parametrize(("shade", "stays"), [(0, True), (1, False)], ids=["the person", "their chair"])
+def test_faint_looks_hold_a_track_only_if_they_resemble_its_person(shade, stays):
+    bench = Bench()
+    for _ in range(20):
+        bench.step(bench.body((0, 0, 3), pose=SEATED, key=1), elapsed_s=0.5)
+    for _ in range(5):
+        people = bench.step(bench.body((0, 0, 3), shade, SEATED, 0.3, key=1), elapsed_s=2)
+    assert len(people) == stays
+
+
 @pytest.mark.parametrize(("others_shade", "resumed"), [(1, True), (0, False)])
 def test_a_lost_id_is_resumed_elsewhere_only_by_someone_who_is_clearly_the_same(others_shade, resumed):
     bench = Bench()
