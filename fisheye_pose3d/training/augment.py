@@ -68,6 +68,9 @@ def _recoloured(planes: Tensor, dice: Dice) -> Tensor:
     # What a person is doesn't depend on the colour of their clothes.
     mix = torch.where(dice.chance(0.08)[:, None, None], mix.flip(1), mix)
     planes = (mix @ planes.flatten(2)).view_as(planes) + _each(dice.uniform(-14, 28))
+    # Surveillance cameras crush dark tones into one, which leaves only the outline of dark clothes.
+    black = planes.mean((1, 2, 3), keepdim=True) * _each(dice.chance(0.15) * dice.uniform(0.3, 0.9))
+    planes = planes.maximum(black) - 0.7 * black
     return 255 * (planes / 255).clamp(0, 1) ** _each(dice.log_uniform(0.72, 1.4))
 
 

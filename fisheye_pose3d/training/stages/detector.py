@@ -32,6 +32,8 @@ _FISHEYE_SHARE = 0.45
 # panorama of `accurate` and a little beyond. The rest are scaled to their person, as photographs are.
 _SEARCHED_PX_PER_RAD = (135, 265)
 _AS_SEARCHED_SHARE = 0.7
+# The view straight down shows people every way up. Quarter turns keep a photograph's boxes tight.
+_TURNED_SHARE = 0.15
 _VALIDATION_PATCHES = 320
 
 
@@ -138,9 +140,8 @@ def _view(shot: Shot, rng: Generator) -> Projection:
         centre = np.clip(
             camera.project(aim) + shift * camera.fx / focal - (camera.cx, camera.cy), -slack, slack
         )
-        rotation = look_at(camera.unproject(centre + (camera.cx, camera.cy)), shot.up) @ turn(
-            "z", rng.normal(0, 0.15)
-        )
+        roll_rad = rng.normal(0, 0.15) + (rng.random() < _TURNED_SHARE) * rng.integers(1, 4) * np.pi / 2
+        rotation = look_at(camera.unproject(centre + (camera.cx, camera.cy)), shot.up) @ turn("z", roll_rad)
         return View(rotation, focal * np.array([rng.choice([-1, 1]), log_uniform(rng, 0.8, 1.1)]), _SIZE)
     if rng.random() < _AS_SEARCHED_SHARE:
         focal = log_uniform(rng, *_SEARCHED_PX_PER_RAD)
