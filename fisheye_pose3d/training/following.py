@@ -42,7 +42,8 @@ class Looks(NamedTuple):
 
 def slipped(shot: Shot, count: int, rng: Generator) -> Detections:
     """Regions near up to `count` of the shot's people."""
-    people = sorted(shot.boxed, key=lambda _: rng.random())[:count]
+    people = shot.boxed
+    people = [people[row] for row in rng.permutation(len(people))[:count]]
     return Detections.certain(list(shot.slipped(people, _SLIP_SHARE, _SLIP_LOG_SIZE, rng)))
 
 
