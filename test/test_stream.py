@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from fisheye_pose3d import InputError
-from fisheye_pose3d.perception.detection import NO_DETECTIONS, WINDOW_PX, PersonDetector
+from fisheye_pose3d.networks.specs import WINDOW_PX
+from fisheye_pose3d.perception.detection import NO_DETECTIONS, PersonDetector
 from fisheye_pose3d.runtime.model import Model
 
 

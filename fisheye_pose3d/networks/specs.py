@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 SHIPPED = Path(__file__).parents[1] / "weights"
 DETECTOR_STRIDE_PX = 8
 DETECTOR_MULTIPLE_PX = 32
+WINDOW_PX = (128, 160)
+"""The size of most of the detector's pictures in a stream."""
 SCENE_SIDE_PX = 128
 UP_DIRECTIONS = even_directions(512)
 """Up is a choice among these, since a room can look as much like a wall as like a floor."""

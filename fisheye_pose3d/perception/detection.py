@@ -14,7 +14,7 @@ from fisheye_pose3d.geometry.regions import Region, box_outline, overlaps, uprig
 from fisheye_pose3d.geometry.sampling import SamplingMap
 from fisheye_pose3d.geometry.tiling import Tile, cover
 from fisheye_pose3d.geometry.views import View, from_plane
-from fisheye_pose3d.networks.specs import DETECTOR_MULTIPLE_PX, DETECTOR_STRIDE_PX
+from fisheye_pose3d.networks.specs import DETECTOR_MULTIPLE_PX, DETECTOR_STRIDE_PX, WINDOW_PX
 from fisheye_pose3d.perception.settings import MAX_PEOPLE
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.runtime.model import Model
@@ -29,7 +29,6 @@ _COARSE_ZOOM, _COARSE_MIN_PX = 0.4, 55
 _MAX_PX = 220
 # The top, bottom and sides of a region: less what a person can lose and still be found, or a little beyond.
 _ENDS, _REACH = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)]), (0.4, 0.53)
-WINDOW_PX = (128, 160)
 # A window is this many times its region, and magnifies a small one by up to this much more than a sector.
 _WINDOW_MARGIN, _WINDOW_ZOOM = 1.6, 1.3
 # A window that is shrunk to hold a near person leaves anyone smaller than this to a finer one.

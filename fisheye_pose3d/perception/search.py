@@ -8,7 +8,8 @@ import numpy as np
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.calibration import Calibration
 from fisheye_pose3d.geometry.regions import Region, overlaps
-from fisheye_pose3d.perception.detection import NO_DETECTIONS, WINDOW_PX, Detections, PersonDetector, Sector
+from fisheye_pose3d.networks.specs import WINDOW_PX
+from fisheye_pose3d.perception.detection import NO_DETECTIONS, Detections, PersonDetector, Sector
 from fisheye_pose3d.perception.movement import Movement
 from fisheye_pose3d.runtime.frame import DeviceFrame
 

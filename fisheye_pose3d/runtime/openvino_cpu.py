@@ -11,7 +11,7 @@ import openvino as ov
 from fisheye_pose3d.files import reading
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.networks.graphs import find_graph
-from fisheye_pose3d.networks.specs import Spec
+from fisheye_pose3d.networks.specs import WINDOW_PX, Spec
 from fisheye_pose3d.networks.stored import StoredWeights
 from fisheye_pose3d.runtime.backend import Placement
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -20,7 +20,7 @@ from fisheye_pose3d.runtime.model import Model
 
 # Larger batches are no quicker for each picture, and their buffers would be kept for good.
 _MAX_PICTURES = 8
-# A network that is compiled for a fixed batch is a tenth quicker. Pictures of up to so many pixels go in
+# A network that is compiled for a fixed shape is a tenth quicker. Pictures of up to so many pixels go in
 # fours, and the rest singly. More than a few threads need larger batches to share among them.
 _FIXED_BATCH, _SMALL_PX, _FEW_THREADS = 4, 13_000, 2
 _SETTINGS = {
@@ -60,7 +60,7 @@ class OpenVinoBackend:
 
 
 class _Network:
-    """One network, compiled once for each number of threads and each fixed batch size that it runs with."""
+    """One network, compiled once for each number of threads and each fixed shape that it runs with."""
 
     def __init__(self, model: ov.Model) -> None:
         self._model, self._lock = model, threading.Lock()
@@ -68,9 +68,11 @@ class _Network:
         self._dtypes = [port.element_type.to_dtype() for port in model.inputs]
         self.takes_pictures = self._dtypes[0] == np.uint8
         picture = model.inputs[0].partial_shape[1:]
+        self._usual = tuple(picture.to_shape()) if picture.is_static else (*WINDOW_PX[::-1], 3)
+        """The shape of the pictures for which there are fixed batches."""
         self._fixed_sizes: tuple[int, ...] = ()
-        if self.takes_pictures and picture.is_static:
-            self._fixed_sizes = (_FIXED_BATCH, 1) if math.prod(picture.to_shape()) <= 3 * _SMALL_PX else (1,)
+        if self.takes_pictures:
+            self._fixed_sizes = (_FIXED_BATCH, 1) if math.prod(self._usual) <= 3 * _SMALL_PX else (1,)
 
     def prepare(self, threads: int) -> None:
         for size in self._sizes(threads) or (None,):
@@ -81,8 +83,9 @@ class _Network:
         arrays = [np.require(one, dtype, ["C", "W"]) for one, dtype in zip(arrays, self._dtypes, strict=True)]
         parts, start, count = [], 0, len(arrays[0])
         most = _MAX_PICTURES if self.takes_pictures else count
+        sizes = self._sizes(threads) if arrays[0].shape[1:] == self._usual else ()
         while start < count:
-            size = next((size for size in self._sizes(threads) if size <= count - start), None)
+            size = next((size for size in sizes if size <= count - start), None)
             rows, start = slice(start, start + (size or most)), start + (size or most)
             with self._lock:
                 request = self._request(threads, size)
@@ -104,7 +107,8 @@ class _Network:
         model = self._model
         if size:
             model = model.clone()
-            model.reshape({port: [size, *port.partial_shape[1:]] for port in model.inputs})
+            shapes = [self._usual, *(port.partial_shape[1:] for port in model.inputs[1:])]
+            model.reshape({port: [size, *shape] for port, shape in zip(model.inputs, shapes, strict=True)})
         settings = _SETTINGS | {"INFERENCE_NUM_THREADS": threads}
         return _CORE.compile_model(model, "CPU", settings).create_infer_request()
 
