@@ -30,8 +30,7 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),
     ],
     install_requires=[
-        # Earlier ones check no certificate for RTSP. 18 takes the environment past 900 MB.
-        "av>=16.1,<18",
+        "av>=16.1",  # Earlier ones check no certificate for RTSP.
         "lz4>=4",
         "mcap>=1.2",
         "numpy>=1.26",
