@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The wheels of ROS 2 need the Python in .python-version, or an older one.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 # Compiling every module of every library takes longer than the rest; Python compiles those that it imports.
 PIP := $(BIN)/python -m pip install --quiet --no-compile

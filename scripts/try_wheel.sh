@@ -7,6 +7,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 unset PYTHONPATH XDG_CACHE_HOME
 
+# Outside the checkout this is the default Python, which may be newer than the one in .python-version.
 "${PYTHON:-python3}" -m venv venv
 # Building writes into its source folder, so it gets a copy, without anything that git ignores.
 mkdir source

@@ -89,8 +89,11 @@ def video_packets(pictures, encoder="libx264", **options):
     codec = av.CodecContext.create(encoder, "w")
     codec.height, codec.width = pictures[0].shape[:2]
     codec.pix_fmt, codec.gop_size, codec.time_base = "yuv420p", 5, Fraction(1, 30)
-    quiet = {"x264-params": "scenecut=0:b-adapt=0", "x265-params": "log-level=none:scenecut=0"}
-    codec.options = {"preset": "ultrafast", "crf": "12", "bf": "0"} | quiet | options
+    own = {
+        "libx264": {"x264-params": "scenecut=0:b-adapt=0"},
+        "libx265": {"x265-params": "log-level=none:scenecut=0"},
+    }
+    codec.options = {"preset": "ultrafast", "crf": "12", "bf": "0"} | own[encoder] | options
     frames = [av.VideoFrame.from_ndarray(picture, "bgr24") for picture in pictures]
     for index, frame in enumerate(frames):
         frame.pts = index

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -24,6 +25,8 @@ _OPEN_TIMEOUT_S, _READ_TIMEOUT_S = 10.0, 5.0
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0
 # Over UDP, a fisheye's large key frames lose packets and smear. The probe need not count a second of frames.
 _OPTIONS = {"rtsp_transport": "tcp", "fpsprobesize": "0"}
+# A camera's title need not be UTF-8. PyAV 19 allows that, but Humble's Python gets an older one.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _USUAL_HZ = 30.0
 _OWN_CERTIFICATE = "; if it signs its own certificate, set SSL_CERT_FILE to a copy of that"
 _log = logging.getLogger(__name__)
@@ -91,12 +94,7 @@ class LiveCamera(Source):
         trust = {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or ""}
         try:
             connection = av.open(
-                url,
-                "r",
-                kind,
-                _OPTIONS | trust,
-                metadata_errors="ignore",
-                timeout=(_OPEN_TIMEOUT_S, _READ_TIMEOUT_S),
+                url, "r", kind, _OPTIONS | trust, timeout=(_OPEN_TIMEOUT_S, _READ_TIMEOUT_S), **_ANY_TITLE
             )
         except av.FFmpegError as error:
             advice = _OWN_CERTIFICATE * (isinstance(camera, Address) and camera.uses_tls)

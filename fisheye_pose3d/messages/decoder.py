@@ -32,6 +32,10 @@ class Picture:
     """Makes the 8-bit pixels, or raises `InputError`. A picture that is skipped never pays for this."""
 
 
+def _bgr(frame: "av.VideoFrame") -> Array:
+    return frame.to_ndarray(format="bgr24")
+
+
 def video_codec(message: Any) -> str | None:
     """FFmpeg's name for the codec, if the message is a packet of a video and not a whole picture."""
     is_packet = hasattr(message, "pts")
@@ -106,7 +110,7 @@ class ImageDecoder:
                 return []
             raise InputError(f"the video packet is corrupt: {error.strerror}") from error
         return [
-            Picture(self._headers[frame.pts], partial(frame.to_ndarray, format="bgr24"))
+            Picture(self._headers[frame.pts], partial(_bgr, frame))
             for frame in frames
             if frame.pts in self._headers
         ]

@@ -77,7 +77,7 @@ class Movement:
         moved = self.unexplained & (self._rested_s < now_s)
         if np.count_nonzero(moved) < _MIN_PIXELS:
             return []
-        labels = cv2.connectedComponents(cv2.dilate(moved.astype(np.uint8), _NEIGHBOURHOOD))[1] * moved
+        labels: Array = cv2.connectedComponents(cv2.dilate(moved.astype(np.uint8), _NEIGHBOURHOOD))[1] * moved
         sizes = np.bincount(labels[moved])
         return [labels == label for label in np.argsort(-sizes)[:count] if sizes[label] >= _MIN_PIXELS]
 
@@ -96,5 +96,6 @@ class Movement:
         rays, up = self.rays[blob], calibration.up
         direction, drop_m = unit(rays.mean(0)), (calibration.height_m or 0) - _BODY_HEIGHT_M
         # From a low camera the floor says nothing of distance, so the middle of the range stands in.
-        range_m = np.clip(drop_m / max(-direction @ up, 1e-3), *_RANGE_M) if drop_m > 1 else np.mean(_RANGE_M)
+        steepness = max(float(-direction @ up), 1e-3)
+        range_m = np.clip(drop_m / steepness, *_RANGE_M) if drop_m > 1 else np.mean(_RANGE_M)
         return Region(look_at(direction, up), np.maximum(Region.around(rays, up).extent, _BODY_M / range_m))

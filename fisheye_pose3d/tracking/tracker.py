@@ -114,7 +114,7 @@ class Tracker:
         if len(old):
             self.tracks = self.tracks.corrected(seen[new], min_score, crowded(seen, tracks)[new])
         if newcomers.any():
-            started = Tracks.start(seen[newcomers], self._numbering.keys(newcomers.sum()), min_score)
+            started = Tracks.start(seen[newcomers], self._numbering.keys(int(newcomers.sum())), min_score)
             keys[newcomers] = started.key
             self.tracks += started
         if missed.any():

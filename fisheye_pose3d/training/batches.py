@@ -1,15 +1,24 @@
 """Each step's batch, the same however many processes and workers share the making of it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset
 
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.training.corpus import used_images
 from fisheye_pose3d.training.stages.base import Batch, Stage
+
+
+def made_by_workers(
+    batches: Dataset[Batch | InputError], numbers: Iterable[int], workers: int
+) -> Iterable[Batch | InputError]:
+    """The workers are forked, so that they share the data set. Others would each be sent a copy."""
+    context = "fork" if workers else None
+    return DataLoader(batches, None, sampler=numbers, num_workers=workers, multiprocessing_context=context)
 
 
 class Batches(Dataset[Batch | InputError]):

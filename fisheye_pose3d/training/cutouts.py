@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
 from fisheye_pose3d.datasets.annotations import Label
 from fisheye_pose3d.errors import InputError
@@ -14,6 +14,7 @@ from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.skeleton import JOINTS, mid_hip
 from fisheye_pose3d.geometry.views import View, to_plane
 from fisheye_pose3d.networks.specs import CROP_SIZES
+from fisheye_pose3d.training.batches import made_by_workers
 from fisheye_pose3d.training.corpus import Shot
 from fisheye_pose3d.training.stages.base import Batch, Sample, collate
 from fisheye_pose3d.viz.progress import progress_bar
@@ -85,7 +86,7 @@ class Cutouts(Dataset[Batch | InputError]):
     def hold(self, device: torch.device, memory_bytes: int, workers: int) -> None:
         count = min(len(self._subjects), int(_MEMORY_SHARE * memory_bytes / (3 * np.prod(CUTOUT_SIZE))))
         firsts = range(0, count, _CHUNK)
-        chunks = DataLoader(self, batch_size=None, sampler=firsts, num_workers=workers)
+        chunks = made_by_workers(self, firsts, workers)
         with progress_bar() as bar:
             for first, chunk in zip(firsts, bar.track(chunks, description="cutting people out"), strict=True):
                 if isinstance(chunk, InputError):

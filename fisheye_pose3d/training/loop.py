@@ -13,10 +13,9 @@ import numpy as np
 import torch
 from lightning.fabric import Fabric
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from fisheye_pose3d.errors import InputError
-from fisheye_pose3d.training.batches import Batches
+from fisheye_pose3d.training.batches import Batches, made_by_workers
 from fisheye_pose3d.training.checkpoint import Position, load_checkpoint, save_checkpoint
 from fisheye_pose3d.training.optimiser import Optimiser
 from fisheye_pose3d.training.parallel import share_batch_norm, together
@@ -84,9 +83,7 @@ class Learner:
 
     def coming(self, first_step: int) -> Generator[Batch, None, None]:
         """Each is made ready while the one before it is learned from."""
-        loader = DataLoader(
-            self.batches, batch_size=None, sampler=count(first_step), num_workers=self._schedule.workers
-        )
+        loader = made_by_workers(self.batches, count(first_step), self._schedule.workers)
         side = torch.cuda.Stream(self._fabric.device) if self._fabric.device.type == "cuda" else None  # type: ignore[no-untyped-call]
 
         def ready(batch: Batch | InputError) -> Batch:

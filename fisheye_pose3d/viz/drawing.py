@@ -94,7 +94,7 @@ def room_view(
         [transformed(to_floor, person.joints) for person in people],
         [pose[:3, 3] for pose in cameras],
     )
-    spots = np.array([*eyes, *(body.mean(0) for body in bodies)] or [(0, 0, 0)])[:, :2]
+    spots = np.array([*eyes, *(body.mean(0) for body in bodies)] or [np.zeros(3)])[:, :2]
     spots = spots.clip(spots[0] - 30, spots[0] + 30)
     low, high = (limits or GridLimits()).holding(spots)
     target, top_m = np.array([*(low + high) / 2, 0.9]), max([2.0, *(eye[2] for eye in eyes)])

@@ -1,10 +1,14 @@
 """Triangle meshes, and the primitives that rooms and clothes are made of."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from fisheye_pose3d.geometry.arrays import Array, unit
+
+Layer = int | np.integer[Any]
+"""Of the texture bank."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ def join(meshes: list[Mesh]) -> Mesh:
     )
 
 
-def sheet(points: Array, uv: Array, layer: int, tint: Array, normal: Array | None = None) -> Mesh:
+def sheet(points: Array, uv: Array, layer: Layer, tint: Array, normal: Array | None = None) -> Mesh:
     """The surface through a grid of `points` (rows, columns, 3)."""
     rows, columns = points.shape[:2]
     index = np.arange(rows * columns).reshape(rows, columns)
@@ -47,7 +51,7 @@ def panel(
     corner: Array,
     across: Array,
     down: Array,
-    layer: int,
+    layer: Layer,
     tint: Array,
     tile_m: float | None = None,
     eye: Array | None = None,
@@ -74,7 +78,7 @@ def panel(
 
 
 def box(
-    base_centre: Array | tuple[float, ...], size: Array | tuple[float, ...], layer: int, tint: Array
+    base_centre: Array | tuple[float, ...], size: Array | tuple[float, ...], layer: Layer, tint: Array
 ) -> Mesh:
     """An upright box without a bottom."""
     x, y, z = np.diag(size)
@@ -83,7 +87,7 @@ def box(
     return join([panel(*face, layer, tint) for face in faces])
 
 
-def blob(centre: Array, radii: Array, layer: int, tint: Array, roundness: float = 1.0) -> Mesh:
+def blob(centre: Array, radii: Array, layer: Layer, tint: Array, roundness: float = 1.0) -> Mesh:
     """An ellipsoid, or towards a rounded box as `roundness` falls."""
     uv = np.stack(np.meshgrid(np.linspace(0, 1, 15), np.linspace(0.01, 0.99, 10)), -1)
     around, down = 2 * np.pi * uv[..., 0], np.pi * uv[..., 1]

@@ -9,11 +9,11 @@ from numpy.random import Generator
 from fisheye_pose3d.geometry.arrays import Array, unit
 from fisheye_pose3d.training.render import textures
 from fisheye_pose3d.training.render.body import CHILD_SHARE, BodyModel, Build
-from fisheye_pose3d.training.render.mesh import Mesh, blob, join, sheet, vertex_normals
+from fisheye_pose3d.training.render.mesh import Layer, Mesh, blob, join, sheet, vertex_normals
 
 _SKIN_PALE, _SKIN_DARK = np.array([0.68, 0.76, 0.93]), np.array([0.15, 0.2, 0.32])
 _HAIR = np.array([[0.05, 0.05, 0.06], [0.1, 0.15, 0.24], [0.3, 0.48, 0.62], [0.6, 0.6, 0.6]])
-Fabric = tuple[int, Array]
+Fabric = tuple[Layer, Array]
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Tailor:
             y - ear[1], [-0.06, 0, 0.04], [rng.uniform(0.03, 0.07), 0.005, rng.uniform(-0.1, -0.05)]
         )
         scalp = self._head & (z > eye[2] + hairline)
-        layers = [
+        layers: list[tuple[Array, Fabric, float]] = [
             (
                 front & (abs(abs(x) - eye[0]) < 0.018) & (abs(z - eye[2] - 0.005) < 0.014),
                 (plain, skin * 0.4),

@@ -9,7 +9,7 @@ from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.geometry.views import turn
 from fisheye_pose3d.training.chance import log_uniform
 from fisheye_pose3d.training.render import textures
-from fisheye_pose3d.training.render.mesh import Mesh, blob, box, join, panel
+from fisheye_pose3d.training.render.mesh import Layer, Mesh, blob, box, join, panel
 from fisheye_pose3d.training.render.rig import Rig
 from fisheye_pose3d.training.render.textures import colour
 
@@ -56,7 +56,7 @@ class Room:
                     corner, _X * rng.uniform(0.2, 1.2), _Y * 0.3, textures.PLAIN[0], _WHITE * 4, eye=self.eye
                 )
             )
-        paint, photographic = colour(rng, 0.1, 0.03) ** 0.6, rng.choice([0.15, 0.9])
+        paint, photographic = colour(rng, 0.1, 0.03) ** 0.6, float(rng.choice([0.15, 0.9]))
         top = self.low + z
         for corner, along, inward in ((top, x, _Y), (top + y, x, -_Y), (top, y, _X), (top + x, y, -_X)):
             parts += _wall(rng, corner, along, -z, inward, paint, photographic, self.eye)
@@ -78,7 +78,7 @@ def _wall(
     parts = []
     for bay in range(bays):
         pictured = rng.random() < photographic
-        surface: tuple[int, Array] = (
+        surface: tuple[Layer, Array] = (
             (rng.choice(textures.PICTURE), _WHITE) if pictured else (rng.choice(textures.PLAIN), paint)
         )
         parts.append(panel(corner + along * bay / bays, along / bays, down, *surface, eye=eye))
@@ -92,7 +92,7 @@ def _wall(
     return parts
 
 
-def _surface(rng: Generator, pictured: float) -> tuple[int, Array]:
+def _surface(rng: Generator, pictured: float) -> tuple[Layer, Array]:
     if rng.random() < pictured:
         return rng.choice(textures.PICTURE), _WHITE
     return rng.choice(textures.PLAIN), colour(rng, 0.25, 0.2)

@@ -42,7 +42,8 @@ class SurveillanceLook(Look):
             return image
         middle = int(np.ceil(reach))
         streak = np.zeros((2 * middle + 1,) * 2, np.float32)
-        cv2.line(streak, *(np.round(middle + way * step_px / 2).astype(int) for way in (-1, 1)), (1,))
+        start, end = np.round(middle + np.outer((-1, 1), step_px / 2)).astype(int)
+        cv2.line(streak, start, end, 1)
         swept = cv2.dilate(silhouette.astype(np.uint8), streak.astype(np.uint8)) > 0
         return np.where(swept[..., None], cv2.filter2D(image, -1, streak / streak.sum()), image)
 

@@ -33,7 +33,8 @@ def colour(rng: Generator, vivid: float = 0.4, dark: float = 0.3) -> Array:
     elif kind < dark + vivid:
         hue, saturation, value = rng.random(), rng.uniform(0.3, 0.85), rng.uniform(0.3, 0.9)
     else:
-        hue, saturation, value = rng.choice([0.09, 0.6]), rng.uniform(0, 0.35) ** 1.3, rng.uniform(0.35, 1)
+        hue = float(rng.choice([0.09, 0.6]))
+        saturation, value = rng.uniform(0, 0.35) ** 1.3, rng.uniform(0.35, 1)
     return np.array(colorsys.hsv_to_rgb(hue, saturation, value)[::-1])
 
 
