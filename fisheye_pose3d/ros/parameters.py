@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from fisheye_pose3d.calibration.hints import MAX_HEIGHT_M
+from fisheye_pose3d.calibration.sources import PROJECTIONS
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.perception.settings import THRESHOLD_RANGES, Thresholds
 
@@ -148,7 +149,7 @@ _TABLE = (
         "projection",
         "auto",
         "What the pictures are. auto recognises a 360-degree camera's; single is one lens.",
-        choices=("auto", "single", "dual_fisheye", "equirectangular"),
+        choices=PROJECTIONS,
     ),
     Parameter(
         "calibration",

@@ -12,7 +12,7 @@ from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.sampling import sampling_maps
 from fisheye_pose3d.geometry.views import look_at
 from fisheye_pose3d.networks.lifter import Lifter
-from fisheye_pose3d.networks.specs import SHIPPED, weights_path
+from fisheye_pose3d.networks.specs import SHIPPED, SPECS, WINDOW_PX, weights_path
 from fisheye_pose3d.runtime.backend import choose_backend
 from fisheye_pose3d.runtime.cuda import PaddedRunner
 from fisheye_pose3d.runtime.eager import as_input
@@ -58,6 +58,18 @@ def test_padding_a_batch_changes_no_result(count):
     inputs = [rng.random((count, *tensor.shape[1:])) for tensor in lifter.example_inputs()]
     (padded,) = PaddedRunner(lifter, torch.device("cpu"), lambda function: function)(*inputs)
     np.testing.assert_allclose(padded, lifter(*map(as_input, inputs))[0].detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "size"), [("detector", WINDOW_PX), ("student", (96, 128))])
+def test_a_network_compiled_for_fixed_shapes_gives_the_same_outputs(name, size, picture):
+    pictures = np.array([picture[400 + 40 * row :, 500:][: size[1], : size[0]] for row in range(5)])
+    fixed, free = (
+        choose_backend("cpu", threads).load(SPECS[name], weights_path(SHIPPED, name)).forward(pictures)
+        for threads in (1, 3)
+    )
+    for one, other in zip(fixed, free, strict=True):
+        # Where there is no joint, the peak of a flat heatmap jumps with the rounding.
+        assert np.median(np.abs(one - other)) < 0.02 * other.std()
 
 
 @pytest.mark.parametrize("device", ["tpu", "cuda:99"])
