@@ -10,7 +10,6 @@ from difflib import get_close_matches
 from typing import Any
 
 from fisheye_pose3d.calibration.hints import MAX_HEIGHT_M
-from fisheye_pose3d.calibration.sources import PROJECTIONS
 from fisheye_pose3d.errors import InputError
 from fisheye_pose3d.perception.settings import THRESHOLD_RANGES, Thresholds
 
@@ -149,7 +148,8 @@ _TABLE = (
         "projection",
         "auto",
         "What the pictures are. auto recognises a 360-degree camera's; single is one lens.",
-        choices=PROJECTIONS,
+        # Launch files import this without SciPy or OpenCV, which `sources.PROJECTIONS` would bring in.
+        choices=("auto", "single", "dual_fisheye", "equirectangular"),
     ),
     Parameter(
         "calibration",
