@@ -130,7 +130,7 @@ class _Sheet:
 
     @property
     def size_px(self) -> list[int]:
-        return ((self.high_m - self.low_m) * self.px_per_m + 1).round().astype(int).tolist()
+        return (((self.high_m - self.low_m) * self.px_per_m).round() + 1).astype(int).tolist()
 
     def pixels(self, points_m: Array) -> Array:
         return np.clip((points_m @ self.turn - self.low_m) * self.px_per_m, -1e5, 1e5)

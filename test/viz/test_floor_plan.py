@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from fisheye_pose3d.viz.floor_plan import FloorPlan
 
@@ -29,3 +31,10 @@ def test_missing_data_is_neither_walked_nor_counted():
 @pytest.mark.parametrize("frames", [[], [(0, {})], [(0, {1: (2, 2)})], [(None, {1: (0, 0), 2: (1e7, -1e5)})]])
 def test_any_floor_can_be_drawn(frames):
     assert 700 < min(fed(frames).picture().shape[:2]) < 1200
+
+
+@settings(max_examples=20)
+@given(st.floats(0, 80), st.floats(0, 80))
+@example(13.7, 8.7)  # The sheet is 16 m by 11 m, so its last grid line falls halfway between two pixels.
+def test_a_floor_of_any_shape_holds_its_grid(length_m, width_m):
+    assert 700 < min(fed([(None, {1: (0.2, 0.2), 2: (length_m, width_m)})]).picture().shape[:2]) < 1200
