@@ -22,6 +22,8 @@ _MAX_PICTURES = 12
 _MUCH_SURER = 0.5
 # One picture shows more than another if it has this many times the detail; passers-by change it less.
 _FULLER = 1.1
+# A picture with under this share of the last one's detail, as when the light goes out, says nothing.
+_SPOILED_SHARE = 0.55
 # Noise moves an image circle by less than this share of its radius.
 _SAME_CIRCLE_SHARE = 0.02
 # Pictures are added up under one kind of lens only once the other kinds are this near to ruled out.
@@ -66,7 +68,7 @@ def look_again(
     old: Evidence, room: Room, frame: DeviceFrame, sources: Sources, *, turned: bool, seek_up: bool
 ) -> Evidence:
     """`room` is a new picture, of another view if `turned`; or the old one, if only people have moved."""
-    room = room if room.has_edges else old.room
+    room = room if room.detail > _SPOILED_SHARE * old.room.detail else old.room
     new = _with_lens(old, room, turned=turned) if room is not old.room or not old.pictures else old
     verdicts = [checks.judge_lens(room, claim) for claim in sources.claims("lens")]
     before, sources = sources.lens, sources.judged(verdicts)

@@ -36,12 +36,17 @@ def below(image, share, fill):
     return np.where(np.arange(len(image))[:, None, None] > share * len(image), np.uint8(fill), image)
 
 
+def compressed(image, quality):
+    return cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], cv2.IMREAD_COLOR)
+
+
 SPOILED = {
     "green": lambda image: below(image, 2 / 3, (0, 135, 0)),
     "grey at the very bottom": lambda image: below(image, 0.9, 128),
     "smeared": lambda image: below(image, 0.5, image[320]),
     "half black": lambda image: below(image, 0.45, 0),
     "dark": lambda image: image // 12,
+    "dark and compressed": lambda image: compressed(image // 8, 30),
     "overexposed": lambda image: cv2.convertScaleAbs(image, alpha=5),
     "a hand": lambda image: cv2.circle(image.copy(), (200, 400), 330, (40, 50, 90), -1),
     "a bare wall": lambda image: BARE,
@@ -61,11 +66,19 @@ def test_a_bad_start_is_as_a_clean_one_within_ten_seconds(calibrator, small, cle
     assert ray_error_deg(clean.camera, last.camera) < 0.1 and angles_deg(clean.up, last.up) < 0.5
 
 
-@pytest.mark.parametrize("kind", ["green", "smeared", "a hand"])
+@pytest.mark.parametrize("kind", ["green", "smeared", "a hand", "dark", "dark and compressed"])
 def test_bad_frames_later_change_nothing(calibrator, small, clean, kind, caplog):
     show(calibrator, small, 0)
     last = show(calibrator, SPOILED[kind](small), 1, 6)
     assert ray_error_deg(clean.camera, last.camera) < 0.1 and not caplog.text
+
+
+@pytest.mark.parametrize(("dimming", "quality"), [(1, 8), (5, 15), (8, 30)])
+def test_compression_blocks_are_not_taken_for_the_rooms_edges(calibrator, small, sample, dimming, quality):
+    image, true = compressed(small // dimming, quality), sample.camera.resized(640, 640)
+    assert ray_error_deg(true, show(calibrator, image, 0).camera) < 4
+    calibrator.use(received=Hints(true))
+    assert show(calibrator, image, 1, 3).camera == true
 
 
 def test_a_bare_view_admits_that_the_lens_is_rough(calibrator, small):
