@@ -36,14 +36,17 @@ class Spec:
     inputs: tuple[str, ...]
     """The arguments of its `forward`."""
     outputs: tuple[str, ...]
+    usual_size: tuple[int, int] | None
+    """Of its pictures, if it takes any size."""
 
     def kind(self) -> type["Network"]:
         return pkgutil.resolve_name(f"{__package__}.{self.home}")
 
 
 _POSE_2D = "pixels confidence depth_m personness box features"
+_USUAL_SIZES = {"detector": WINDOW_PX}
 SPECS = {
-    name: Spec(name, home, tuple(inputs.split()), tuple(outputs.split()))
+    name: Spec(name, home, tuple(inputs.split()), tuple(outputs.split()), _USUAL_SIZES.get(name))
     for name, home, inputs, outputs in (
         ("detector", "detector:Detector", "images", "centre_logits sides_px"),
         ("hposenet", "hposenet:HPoseNet", "crops", _POSE_2D),

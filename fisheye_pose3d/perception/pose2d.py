@@ -77,7 +77,7 @@ class Pose2D(Batch):
 
     @staticmethod
     def blank(where: Detections) -> "Pose2D":
-        """Of nobody, in these regions. The joints lie down each region's middle."""
+        """Of nobody, in these regions. The joints lie down each one's middle, where a body would stir."""
         count = len(where)
         plane = np.outer(np.linspace(-0.4, 0.4, JOINTS), (0, 1)) * where.region.extent[:, None]
         return Pose2D(

@@ -11,7 +11,7 @@ import openvino as ov
 from fisheye_pose3d.files import reading
 from fisheye_pose3d.geometry.arrays import Array
 from fisheye_pose3d.networks.graphs import find_graph
-from fisheye_pose3d.networks.specs import WINDOW_PX, Spec
+from fisheye_pose3d.networks.specs import Spec
 from fisheye_pose3d.networks.stored import StoredWeights
 from fisheye_pose3d.runtime.backend import Placement
 from fisheye_pose3d.runtime.frame import DeviceFrame
@@ -48,7 +48,7 @@ class OpenVinoBackend:
         return DeviceFrame(image)
 
     def load(self, spec: Spec, path: Path) -> Model:
-        network = _Network(_read_model(StoredWeights.read(spec.name, path)))
+        network = _Network(_read_model(StoredWeights.read(spec.name, path)), spec.usual_size)
 
         def threads_for(pixels: int) -> int:
             if not network.takes_pictures:  # The small networks end before a second thread has woken.
@@ -62,13 +62,13 @@ class OpenVinoBackend:
 class _Network:
     """One network, compiled once for each number of threads and each fixed shape that it runs with."""
 
-    def __init__(self, model: ov.Model) -> None:
+    def __init__(self, model: ov.Model, usual_size: tuple[int, int] | None) -> None:
         self._model, self._lock = model, threading.Lock()
         self._requests: dict[tuple[int, int | None], ov.InferRequest] = {}
         self._dtypes = [port.element_type.to_dtype() for port in model.inputs]
         self.takes_pictures = self._dtypes[0] == np.uint8
         picture = model.inputs[0].partial_shape[1:]
-        self._usual = tuple(picture.to_shape()) if picture.is_static else (*WINDOW_PX[::-1], 3)
+        self._usual = (*usual_size[::-1], 3) if usual_size else tuple(picture.to_shape())
         """The shape of the pictures for which there are fixed batches."""
         self._fixed_sizes: tuple[int, ...] = ()
         if self.takes_pictures:

@@ -40,6 +40,15 @@ def compressed(image, quality):
     return cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], cv2.IMREAD_COLOR)
 
 
+def glimmering(image):
+    """The light is out, and there are a few streaks that are straight in the picture."""
+    dark = image // 40
+    for x in range(100, 540, 40):
+        cv2.line(dark, (x, 200), (x + 10, 420), (60, 60, 60), 3, cv2.LINE_AA)
+        cv2.line(dark, (200, x), (420, x - 10), (60, 60, 60), 3, cv2.LINE_AA)
+    return dark
+
+
 SPOILED = {
     "green": lambda image: below(image, 2 / 3, (0, 135, 0)),
     "grey at the very bottom": lambda image: below(image, 0.9, 128),
@@ -47,6 +56,7 @@ SPOILED = {
     "half black": lambda image: below(image, 0.45, 0),
     "dark": lambda image: image // 12,
     "dark and compressed": lambda image: compressed(image // 8, 30),
+    "glimmering": glimmering,
     "overexposed": lambda image: cv2.convertScaleAbs(image, alpha=5),
     "a hand": lambda image: cv2.circle(image.copy(), (200, 400), 330, (40, 50, 90), -1),
     "a bare wall": lambda image: BARE,
@@ -66,7 +76,7 @@ def test_a_bad_start_is_as_a_clean_one_within_ten_seconds(calibrator, small, cle
     assert ray_error_deg(clean.camera, last.camera) < 0.1 and angles_deg(clean.up, last.up) < 0.5
 
 
-@pytest.mark.parametrize("kind", ["green", "smeared", "a hand", "dark", "dark and compressed"])
+@pytest.mark.parametrize("kind", ["green", "smeared", "a hand", "dark and compressed", "glimmering"])
 def test_bad_frames_later_change_nothing(calibrator, small, clean, kind, caplog):
     show(calibrator, small, 0)
     last = show(calibrator, SPOILED[kind](small), 1, 6)
