@@ -22,6 +22,8 @@ _COPY_LEVELS = 6
 # Compression leaves steps between its blocks, of up to so many grey levels, that keep this close to one row
 # or column. In a dark picture they outnumber the room's edges, and would make any lens seem a long one.
 _BLOCK_LEVELS, _BLOCK_DRIFT_PX = 24, 1.5
+# Title bars, privacy masks and boxes are drawn on the picture, and keep this close however bold they are.
+_DRAWN_DRIFT_PX = 0.3
 # Chains bridge a gap of one pixel, and break at a corner.
 _NEIGHBOURS = [(0, 1), (1, -1), (1, 0), (1, 1), (0, 2), (2, 0), (1, 2), (2, 1), (1, -2), (2, -1)]
 _SAME_DIRECTION = np.cos(np.radians(14))
@@ -67,16 +69,17 @@ def find_arcs(image: Array, circle: Circle) -> Arcs:
     beside = points[:, 1] + unit(chord)[:, ::-1] * (1, -1)
     pixels = (np.concatenate([points, beside[:, None]], 1) + 0.5) / zoom - 0.5 + bars
     arcs = Arcs(pixels, np.linalg.norm(chord, axis=-1), noise)
-    return arcs[~_between_blocks(pixels[:, :3] - bars, grey)].longest()
+    return arcs[~_follows_pixels(pixels[:, :3] - bars, grey)].longest()
 
 
-def _between_blocks(points: Array, grey: Array) -> Array:
-    """Which arcs (n, 3, 2) may be compression's. A level camera's door frames are as straight, but bolder."""
-    level = np.ptp(points, axis=1) < _BLOCK_DRIFT_PX
+def _follows_pixels(points: Array, grey: Array) -> Array:
+    """Which arcs (n, 3, 2) came after the lens. A level camera's door frames are bold, and less exact."""
+    drift_px = np.ptp(points, axis=1)
+    level = drift_px < _BLOCK_DRIFT_PX
     sides = points + np.multiply.outer((-2, 2), level[:, None])
     x, y = np.moveaxis(np.clip(sides.round(), 0, np.subtract(grey.shape[::-1], 1)).astype(int), -1, 0)
     step = np.median(np.ptp(grey[y, x], axis=0), axis=1)
-    return np.asarray(level.any(1) & (step < _BLOCK_LEVELS))
+    return np.asarray(drift_px.min(1) < np.where(step < _BLOCK_LEVELS, _BLOCK_DRIFT_PX, _DRAWN_DRIFT_PX))
 
 
 def _chains(grey: Array, inside: Circle) -> tuple[Array, Array]:

@@ -91,6 +91,17 @@ def test_compression_blocks_are_not_taken_for_the_rooms_edges(calibrator, small,
     assert show(calibrator, image, 1, 3).camera == true
 
 
+@pytest.mark.parametrize("thickness", [2, cv2.FILLED], ids=["boxes", "privacy masks"])
+def test_what_is_drawn_on_the_picture_is_not_taken_for_the_rooms_edges(
+    calibrator, picture, sample, thickness
+):
+    image, true = picture[240:-240, 140:-140].copy(), sample.camera
+    true = replace(true, cx=true.cx - 140, cy=true.cy - 240, width=image.shape[1], height=len(image))
+    for corner in np.random.default_rng(0).integers(20, 400, (6, 2)):
+        cv2.rectangle(image, corner.tolist(), (corner + (110, 90)).tolist(), (0, 255, 0), thickness)
+    assert ray_error_deg(true, show(calibrator, image, 0).camera) < 4
+
+
 def test_a_bare_view_admits_that_the_lens_is_rough(calibrator, small):
     assert show(calibrator, BARE, 0).lens_sigma_deg > 10
     assert "give a calibration" in calibrator.status.warnings[0]
