@@ -178,6 +178,30 @@ def test_one_newcomer_is_found_in_time_by_a_window(estimator, picture, sample, p
     assert max(width * height for _, height, width in pixels_seen) <= 1.1 * np.prod(WINDOW_PX)
 
 
+@pytest.mark.parametrize(
+    ("crowd", "budget_s", "finer"), [(3, None, True), (3, 10.0, False), (99, None, False)]
+)
+def test_a_crowd_at_the_start_is_searched_again_more_finely(
+    estimator, picture, sample, monkeypatch, crowd, budget_s, finer
+):
+    resolutions, search = [], PersonDetector.search
+    monkeypatch.setattr("fisheye_pose3d.perception.detection._CROWD", crowd)
+    stream = estimator.stream(sample.camera, sample.up, sample.height_m)
+    stream.budget_s = budget_s
+
+    def noted(self, *arguments):
+        if threading.current_thread() is threading.main_thread():
+            resolutions.append(self.px_per_rad)
+        return search(self, *arguments)
+
+    monkeypatch.setattr(PersonDetector, "search", noted)
+    assert len(stream.step(picture, 0).people) == len(sample.labels)
+    assert (len(set(resolutions)) == 2) == finer
+    resolutions.clear()
+    stream.step(picture // 2, 0.5)
+    assert len(set(resolutions)) == 1
+
+
 def spun(picture, camera, angle_deg):
     """The picture after a turn about the camera's axis, and where that takes its pixels."""
     warp = cv2.getRotationMatrix2D((camera.cx, camera.cy), angle_deg, 1)

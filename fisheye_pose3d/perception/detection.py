@@ -15,7 +15,7 @@ from fisheye_pose3d.geometry.sampling import SamplingMap
 from fisheye_pose3d.geometry.tiling import Tile, cover
 from fisheye_pose3d.geometry.views import View, from_plane
 from fisheye_pose3d.networks.specs import DETECTOR_MULTIPLE_PX, DETECTOR_STRIDE_PX, WINDOW_PX
-from fisheye_pose3d.perception.settings import MAX_PEOPLE
+from fisheye_pose3d.perception.settings import MAX_PEOPLE, PRESETS
 from fisheye_pose3d.runtime.frame import DeviceFrame
 from fisheye_pose3d.runtime.model import Model
 
@@ -112,6 +112,14 @@ class PersonDetector:
             return found
         finer = PersonDetector(self.network, _CROWD_PX_PER_RAD).detect(frame, camera, up, min_score)
         return (found + finer[finer.region.extent.max(1) < 2 * _SMALL_RAD]).distinct()[:MAX_CANDIDATES]
+
+    def rest_of_crowd(
+        self, found: Detections, frame: DeviceFrame, camera: Camera, up: Array, min_score: float
+    ) -> Detections:
+        """If `found` are many, the candidates of `accurate`'s finer views, which part close neighbours."""
+        finer = PersonDetector(self.network, PRESETS["accurate"].px_per_rad)
+        wanted = finer.px_per_rad > self.px_per_rad and np.count_nonzero(found.score > _CROWD_SCORE) >= _CROWD
+        return finer.detect(frame, camera, up, min_score) if wanted else NO_DETECTIONS
 
     def search(self, frame: DeviceFrame, sector: Sector, up: Array, min_score: float) -> Detections:
         """Candidates in one sector."""

@@ -155,6 +155,12 @@ class Scheduler:
         )[: len(jobs)]
         self._behind, jobs = not chosen.all(), [job for job, now in zip(jobs, chosen, strict=True) if now]
         findings = self._search.run(jobs, frame, calibration, thresholds.min_detection, regions)
+        # Whoever is already seated when a stream begins may never move enough to be searched for again.
+        if self.budget_s is None and not expected:
+            camera, up = calibration.camera, calibration.up
+            findings = findings.besides(
+                self._detector.rest_of_crowd(findings.found, frame, camera, up, thresholds.min_detection)
+            )
         return findings, None if self.budget_s is None else self.budget_s - costs_s[chosen].sum()
 
     def _choose(

@@ -65,6 +65,9 @@ class Findings(NamedTuple):
     def nothing(asked: int) -> "Findings":
         return Findings(NO_DETECTIONS, np.zeros(asked, bool), NO_DETECTIONS)
 
+    def besides(self, more: Detections) -> "Findings":
+        return Findings((self.found + more).distinct(), self.covered, (self.news + more).distinct())
+
 
 @dataclass
 class _SectorState:
