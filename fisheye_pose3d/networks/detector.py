@@ -11,7 +11,6 @@ class Detector(Network):
     """Finds people from about 20 to 220 pixels tall."""
 
     name = "detector"
-    any_size = True
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()

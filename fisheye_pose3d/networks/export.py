@@ -19,7 +19,7 @@ def export_graph(network: Network) -> onnx.ModelProto:
     """The state dict's tensors become inputs, after the spec's own. Batches may have any size."""
     spec, example = SPECS[network.name], network.example_inputs()
     free = {0: torch.export.Dim("batch")}
-    if network.any_size:
+    if spec.usual_size:
         free |= {1: DETECTOR_MULTIPLE_PX * torch.export.Dim("rows")}
         free |= {2: DETECTOR_MULTIPLE_PX * torch.export.Dim("columns")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -10,8 +10,6 @@ class Network(nn.Module):
     """A network with a weights file: `Class(**config)` rebuilds what the file holds."""
 
     name: ClassVar[str]
-    any_size: ClassVar[bool] = False
-    """Whether it takes pictures of any size."""
 
     def __init__(self, **config: Any) -> None:
         super().__init__()

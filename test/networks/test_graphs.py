@@ -26,7 +26,7 @@ def named_inputs(network, picture, count):
     """Pictures are cut from the sample. The detector's have another size than it was exported with."""
     rng, inputs = np.random.default_rng(0), {}
     for name, example in zip(SPECS[network.name].inputs, network.example_inputs(), strict=True):
-        shape = (count, *((96, 160, 3) if network.any_size else example.shape[1:]))
+        shape = (count, *((96, 160, 3) if SPECS[network.name].usual_size else example.shape[1:]))
         if example.dtype == torch.uint8:
             inputs[name] = np.stack(
                 [picture[300 + 50 * i :, 300:][: shape[1], : shape[2]] for i in range(count)]
