@@ -52,6 +52,21 @@ def test_motionless_people_under_sensor_noise(estimator, picture):
     assert np.linalg.norm(roots.std(0), axis=-1).mean() < 0.01
 
 
+def test_flicker_costs_no_network_time(estimator, picture, sample, pixels_seen):
+    def pictures_seen(flicker):
+        stream = estimator.stream(sample.camera, sample.up, sample.height_m)
+        stream.step(picture, 0)
+        pixels_seen.clear()
+        for index in range(1, 12):
+            frame = stream.step(
+                cv2.convertScaleAbs(picture, alpha=1 + flicker * np.sin(2 * index)), index / 8
+            )
+            assert len(frame.people) == len(sample.labels)
+        return sum(count for count, _, _ in pixels_seen)
+
+    assert pictures_seen(0.15) <= pictures_seen(0) + 1
+
+
 def test_blank_frames_show_nobody_and_move_nothing(estimator, picture):
     stream = estimator.stream()
     first = stream.step(picture, 0)

@@ -10,6 +10,7 @@ from fisheye_pose3d.geometry.camera import Camera
 from fisheye_pose3d.geometry.regions import Region
 from fisheye_pose3d.geometry.sampling import sampling_maps
 from fisheye_pose3d.geometry.skeleton import JOINTS, TORSO
+from fisheye_pose3d.perception.exposure import as_bright_as
 from fisheye_pose3d.perception.pose2d import Pose2D
 
 # Each person gets an upright tile of this size. It is wider than a crop by the margin, which is how far
@@ -55,7 +56,7 @@ class JointFlow:
         """Joints that can't be followed go with the torso."""
         found_px, tracked, residual = cv2.calcOpticalFlowPyrLK(
             self._tiles,
-            self._mosaic(image),
+            as_bright_as(self._mosaic(image), self._tiles),
             self._start_px.reshape(-1, 2),
             self._now_px.reshape(-1, 2).copy(),
             winSize=_WINDOW_PX,

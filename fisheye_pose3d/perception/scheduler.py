@@ -12,6 +12,7 @@ from fisheye_pose3d.perception.anchoring import SURE_DETECTION, anchored, claims
 from fisheye_pose3d.perception.budget import SecondLooks, affordable
 from fisheye_pose3d.perception.detection import Detections, PersonDetector
 from fisheye_pose3d.perception.expected import Expected
+from fisheye_pose3d.perception.exposure import Exposure
 from fisheye_pose3d.perception.flow import NO_SHIFTS, JointFlow, Shifts
 from fisheye_pose3d.perception.leads import Leads
 from fisheye_pose3d.perception.movement import Movement
@@ -57,6 +58,9 @@ class Scheduler:
         self._flow: JointFlow | None = None
         self._active, self._newest_key = np.zeros(0, int), 0
         """The keys whose joints move, and the highest key that has been followed."""
+        self._thumbnail: Array
+        """That of the last `candidates`, levelled."""
+        self._exposure: Exposure
         self._movement: Movement
         self._search: Search
 
@@ -88,23 +92,23 @@ class Scheduler:
     ) -> Candidates:
         self._thresholds = thresholds
         self._advance(frame, calibration, elapsed_s)
-        past = self._memory.recall(expected.where.key, frame.thumbnail, expected.resting)
+        past = self._memory.recall(expected.where.key, self._thumbnail, expected.resting)
         self._active = expected.where.key[expected.followed & ((past.changed > 0) | ~expected.resting)]
         urgency = look_urgency(expected, past, self._now_s, self._lens_changed_s, thresholds)
         findings, budget_s = self._detect(frame, calibration, expected, past, urgency, thresholds)
         expected = replace(expected, where=anchored(expected, findings, past, thresholds.min_detection))
         looked, new = self._choose(expected, findings, urgency, budget_s)
         self._memory.note_searches(expected.where.key[findings.covered], self._now_s)
-        self._memory.note_looks(expected.where.key[looked], frame.thumbnail, self._now_s)
+        self._memory.note_looks(expected.where.key[looked], self._thumbnail, self._now_s)
         watched = expected.where[(looked | findings.covered) & ~expected.followed]
-        self._memory.watch(watched, frame.thumbnail, calibration.camera, self._now_s)
+        self._memory.watch(watched, self._thumbnail, calibration.camera, self._now_s)
         return self._orders(expected, past, looked, new, thresholds)
 
     def remember(self, frame: DeviceFrame, calibration: Calibration, poses: Pose2D, keys: Array) -> None:
         """`keys` name the regions in which `poses` will be expected from now on; 0 for none."""
         poses, self._flow = replace(poses, key=keys), None
         if (seen := poses.fresh & (keys > 0)).any():
-            self._memory.remember(poses[seen], frame.thumbnail, calibration.camera, self._now_s)
+            self._memory.remember(poses[seen], self._thumbnail, calibration.camera, self._now_s)
         if (carried := seen | among(keys, self._active)).any():
             self._flow = JointFlow(frame.image, calibration.camera, poses[carried])
 
@@ -119,6 +123,7 @@ class Scheduler:
         if elapsed_s > _GAP_S:
             self._planned_for = None
         self._plan(frame.thumbnail, calibration)
+        self._thumbnail = self._exposure.levelled(frame.thumbnail)
         if calibration.camera != self._camera:
             self._camera, self._lens_changed_s = calibration.camera, self._now_s
 
@@ -139,7 +144,7 @@ class Scheduler:
             self._search.expect_company(regions[arrived])
             self._newest_key = keys[arrived].max()
         jobs = self._search.jobs(
-            frame.thumbnail, calibration, self._now_s, regions[known], past.changed[known] > 0
+            self._thumbnail, calibration, self._now_s, regions[known], past.changed[known] > 0
         )
         urgency = anchor_urgency(expected, past, self._now_s, thresholds)
         if (due := urgency >= 1).any():
@@ -234,7 +239,7 @@ class Scheduler:
             self._movement.use_camera(camera)
         else:
             self._movement, self._memory = Movement(thumbnail, camera), PatchMemory()
-            self._leads, self._second_looks = Leads(), SecondLooks()
+            self._leads, self._second_looks, self._exposure = Leads(), SecondLooks(), Exposure(thumbnail)
         nearly = old and same_size and calibration.up @ old.up >= np.cos(np.radians(_ASKEW_DEG))
         self._planned_for, before = calibration, self._search if nearly else None
         self._search = Search(self._detector, calibration, self._movement, self._now_s, before)
