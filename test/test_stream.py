@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 
 from fisheye_pose3d import InputError
+from fisheye_pose3d.geometry.regions import Region
+from fisheye_pose3d.geometry.views import turn
 from fisheye_pose3d.networks.specs import WINDOW_PX
 from fisheye_pose3d.perception.detection import NO_DETECTIONS, PersonDetector
+from fisheye_pose3d.perception.movement import Movement
+from fisheye_pose3d.perception.search import Job, Search
 from fisheye_pose3d.runtime.model import Model
 
 
@@ -191,6 +195,20 @@ def test_one_newcomer_is_found_in_time_by_a_window(estimator, picture, sample, p
     frames = [stream.step(picture, (first + index) / fps) for index in range(int(0.299 * fps) + 1)]
     assert len(frames[-1].people) == len(sample.labels)
     assert max(width * height for _, height, width in pixels_seen) <= 1.1 * np.prod(WINDOW_PX)
+
+
+def test_two_who_fit_in_one_window_are_framed_by_one_search(estimator, picture, sample, pixels_seen):
+    stream = estimator.stream(sample.camera, sample.up, sample.height_m)
+    shot, label = stream.take(picture, 0), sample.labels[0]
+    search = Search(
+        stream._perceiver.detector, shot.calibration, Movement(shot.frame.thumbnail, sample.camera), 0, None
+    )
+    region = Region.of_box(label.box, sample.camera, sample.up)
+    neighbour = Region(region.rotation @ turn("y", 0.02), region.extent)
+    pixels_seen.clear()
+    both = Region.stack([region, neighbour])
+    findings = search.run([Job(1, one) for one in both], shot.frame, shot.calibration, 0.2, both)
+    assert len(pixels_seen) == 1 and findings.covered.all() and findings.found
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ _ASKEW_DEG = 10.0
 # Something faint that overlaps a person by more is taken for a part of them, or for their chair.
 _CROWDED_IOU = 0.15
 # HPoseNet hardly ever overrules the student's first look at a newcomer when it scores this much.
-_SURE_SCORE = 0.9
+_SURE_SCORE = 0.75
 # Either network may doubt a dark figure from above. So the student keeps this share in a score
 # that HPoseNet lowers, on a fixed camera, where evidence goes on gathering at the place.
 _FIRST_SHARE = 0.5

@@ -146,15 +146,20 @@ class Search:
     def run(
         self, jobs: list[Job], frame: DeviceFrame, calibration: Calibration, min_score: float, asked: Region
     ) -> Findings:
-        found, news, sectors = NO_DETECTIONS, NO_DETECTIONS, list[Sector]()
+        found, news, sectors, windows = NO_DETECTIONS, NO_DETECTIONS, list[Sector](), list[Sector]()
         for _, target, blob in jobs:
             here = NO_DETECTIONS
             if not isinstance(target, Region):
                 here = self._search_whole(target, frame, calibration, min_score)
                 sectors.append(target.sector)
-            elif blob is None or not any(sector.holds(target[None])[0] for sector in sectors):
+            # To frame someone takes a window that shows all of them. For a change, any search there will do.
+            elif not any(
+                one.holds(target[None], whole=blob is None)[0]
+                for one in (windows if blob is None else sectors)
+            ):
                 window, here = self._search_round(target, frame, calibration, min_score)
                 sectors.append(window)
+                windows.append(window)
             found += here
             if isinstance(target, Region) and blob is not None:
                 here = here[here.score > _BYSTANDER_SCORE] + self._explain(blob, target, found, min_score)

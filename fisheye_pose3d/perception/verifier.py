@@ -71,6 +71,11 @@ class Candidates:
             suppress_repeats(repeats | ((keys[:, None] == keys) & (keys > 0)))
         ]
 
+    def in_doubt(self, followed: Pose2D) -> Array:
+        """Which first looks at `tracked` want a second. A walker of whom one shows nothing is elsewhere."""
+        there = (followed.score >= self.keep_score) | among(followed.key, self.remembered.key)
+        return np.asarray(there & (followed.score < self.doubt_score))
+
     def granted(self, doubtful: Pose2D, likely: Pose2D, followed: Pose2D) -> tuple[Array, Array]:
         """Which of these first looks, at tracked people and at others, get a second."""
         walking = ~among(doubtful.key, self.remembered.key)
@@ -141,7 +146,7 @@ class StudentVerifier(Verifier):
         tracked = candidates.tracked
         poses = yield from estimating_poses(self.student, frame, calibration, tracked + candidates.new)
         followed, new = poses[: len(tracked)], poses[len(tracked) :]
-        doubtful, settled = followed.score < candidates.doubt_score, candidates.settled(followed)
+        doubtful, settled = candidates.in_doubt(followed), candidates.settled(followed)
         # The student may frame parts of two neighbours as one, so a sure detection has half the say.
         shares = (candidates.new.score > SURE_DETECTION) / 2
         new = replace(new, region=new.region.towards(candidates.new.region, shares, calibration.up))

@@ -37,3 +37,9 @@ def test_a_leg_is_no_person_but_a_child_in_front_of_it_is():
     small = 0.4 * STANDING + (0.1, 0.45, 3)
     assert len(kept(poses(ADULT, small))) == 1
     assert len(kept(poses(ADULT, small, scores=(0.9, 0.88)))) == 2
+
+
+def test_a_walker_who_is_plainly_not_there_gets_no_second_look_but_someone_at_rest_does():
+    looks = poses(*[ADULT] * 4, scores=(0.02, 0.02, 0.2, 0.9), keys=(1, 2, 3, 4))
+    candidates = Candidates(NO_DETECTIONS, np.zeros(0), 0.1, doubt_score=0.4, remembered=looks[1:2])
+    assert candidates.in_doubt(looks).tolist() == [False, True, True, False]
