@@ -231,7 +231,7 @@ def test_a_crowd_at_the_start_is_searched_again_more_finely(
     assert len(stream.step(picture, 0).people) == len(sample.labels)
     assert (len(set(resolutions)) == 2) == finer
     resolutions.clear()
-    stream.step(picture // 2, 0.5)
+    stream.step(picture // 4, 0.5)  # Too dark to be levelled, so everything is searched again.
     assert len(set(resolutions)) == 1
 
 
